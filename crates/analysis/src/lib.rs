@@ -1,0 +1,1 @@
+//! Facts about LLVM IR: folding, known bits, ranges, aliasing, loops and scalar evolution.

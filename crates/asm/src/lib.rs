@@ -1,0 +1,1 @@
+//! Reader and printer of LLVM's text format.

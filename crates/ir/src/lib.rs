@@ -1,0 +1,1 @@
+//! LLVM IR as dense arrays: types, constants, attributes, metadata and functions.

@@ -1,0 +1,1 @@
+//! InstCombine: peephole rewriting and sinking in one reverse-post-order run.

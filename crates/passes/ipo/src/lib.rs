@@ -1,0 +1,1 @@
+//! Passes across functions: inlining, specialization and the clean-up of globals.

@@ -1,0 +1,1 @@
+//! Passes that remove memory traffic and redundant values.

@@ -1,0 +1,1 @@
+//! Pipeline syntax, the table of passes and the optimization levels.

@@ -1,0 +1,1 @@
+//! A fast, parallel optimizer for LLVM IR.
