@@ -1,0 +1,1 @@
+//! Empty: cargo requires a package to have a target.

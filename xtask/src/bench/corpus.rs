@@ -1,0 +1,155 @@
+//! Turns the benchmark's programs into unoptimized modules, and optimized modules into executables.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::shell::output;
+use crate::{Result, project_root};
+
+pub struct Program {
+    pub name: String,
+    pub language: &'static str,
+    folder: PathBuf,
+    library: Library,
+}
+
+/// The third-party part of a C or C++ program, from its recipe in `bench/Cargo.toml`.
+#[derive(Default)]
+struct Library {
+    sources: Vec<PathBuf>,
+    flags: Vec<String>,
+}
+
+pub fn cache_folder() -> PathBuf {
+    project_root().join("target/bench")
+}
+
+fn bench_folder() -> PathBuf {
+    project_root().join("bench")
+}
+
+/// The programs with these names, or all of them if there are no names.
+pub fn programs(names: &[String]) -> Result<Vec<Program>> {
+    let all = files_in(&bench_folder().join("programs"))?;
+    let name_of = |folder: &Path| folder.file_name().unwrap().display().to_string();
+    if let Some(unknown) = names.iter().find(|&name| !all.iter().any(|folder| name_of(folder) == *name)) {
+        return Err(format!("there is no program '{unknown}' in bench/programs").into());
+    }
+    let query = ["metadata", "--quiet", "--format-version=1"];
+    let metadata: Value =
+        serde_json::from_str(&output(Command::new("cargo").args(query).current_dir(bench_folder()))?)?;
+    let mut programs = Vec::new();
+    for folder in all {
+        let name = name_of(&folder);
+        if names.is_empty() || names.contains(&name) {
+            let markers = [("Cargo.toml", "Rust"), ("driver.cpp", "C++"), ("driver.c", "C")];
+            let marker = markers.iter().find(|(file, _)| folder.join(file).exists());
+            let language = marker.ok_or_else(|| format!("{name} has no driver"))?.1;
+            programs.push(Program { library: Library::of(&name, &metadata)?, name, language, folder });
+        }
+    }
+    programs.sort_by_key(|program| program.language);
+    Ok(programs)
+}
+
+impl Library {
+    fn of(program: &str, metadata: &Value) -> Result<Library> {
+        let package = |name: &str| {
+            let found = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
+            found.ok_or_else(|| format!("bench/Cargo.toml does not depend on {name}"))
+        };
+        let recipe = &package("bench-sources")?["metadata"][program];
+        let Some(carrier) = recipe["crate"].as_str() else { return Ok(Library::default()) };
+        let root = Path::new(package(carrier)?["manifest_path"].as_str().unwrap()).parent().unwrap();
+        let list = |key: &str| recipe[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut sources = Vec::new();
+        for path in list("sources").map(|path| root.join(path)) {
+            sources.extend(if path.is_dir() { files_with_extension(&path, &["c", "cpp"])? } else { vec![path] });
+        }
+        let includes = list("include").map(|folder| format!("-I{}", root.join(folder).display()));
+        Ok(Library { sources, flags: includes.chain(list("flags").map(String::from)).collect() })
+    }
+}
+
+impl Program {
+    /// The whole program as one bitcode module that no LLVM optimization has touched. Built once, then kept.
+    pub fn module(&self, debug_info: bool) -> Result<PathBuf> {
+        let path = cache_folder().join(format!("{}{}.bc", self.name, if debug_info { ".debug" } else { "" }));
+        if !path.exists() {
+            eprintln!("Compiling {}", self.name);
+            fs::create_dir_all(cache_folder())?;
+            let scratch = tempfile::tempdir_in(cache_folder())?;
+            let front_end = if self.language == "Rust" { Self::run_cargo } else { Self::run_clang };
+            let parts = front_end(self, scratch.path(), debug_info)?;
+            let linked = scratch.path().join("linked");
+            output(Command::new("llvm-link-22").args(parts).arg("-o").arg(&linked))?;
+            fs::rename(linked, &path)?;
+        }
+        Ok(path)
+    }
+
+    /// Runs only LLVM's back end and the linker, and returns the executable's path.
+    pub fn executable(&self, module: &Path) -> Result<PathBuf> {
+        let (object, executable) = (module.with_extension("o"), module.with_extension("exe"));
+        let back_end = ["-O2", "-relocation-model=pic", "-filetype=obj", "-o"];
+        output(Command::new("llc-22").args(back_end).arg(&object).arg(module))?;
+        let mut link = Command::new("clang++-22");
+        link.arg("-fuse-ld=lld").arg(&object).args(["-lm", "-o"]).arg(&executable);
+        if self.language == "Rust" {
+            let folder = rustc_prints("target-libdir")?;
+            let named = |prefix: &str, extension| -> Result<Vec<PathBuf>> {
+                let mut files = files_with_extension(Path::new(&folder), &[extension])?;
+                files.retain(|file| file.file_name().unwrap().to_string_lossy().starts_with(prefix));
+                Ok(files)
+            };
+            link.args(named("libstd-", "so")?).args(named("libcompiler_builtins-", "rlib")?);
+            link.arg(format!("-Wl,-rpath,{folder}"));
+        }
+        output(&mut link)?;
+        Ok(executable)
+    }
+
+    fn run_clang(&self, scratch: &Path, debug_info: bool) -> Result<Vec<PathBuf>> {
+        let drivers = files_with_extension(&self.folder, &["c", "cpp"])?;
+        let mut modules = Vec::new();
+        for source in self.library.sources.iter().chain(&drivers) {
+            let module = scratch.join(format!("{}.bc", modules.len()));
+            let mut clang = Command::new("clang-22");
+            clang.args(["-w", "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]);
+            clang.args(debug_info.then_some("-g")).arg("-I").arg(bench_folder()).args(&self.library.flags);
+            output(clang.arg(source).arg("-o").arg(&module))?;
+            modules.push(module);
+        }
+        Ok(modules)
+    }
+
+    fn run_cargo(&self, scratch: &Path, debug_info: bool) -> Result<Vec<PathBuf>> {
+        let flags = "--emit=llvm-bc -Cno-prepopulate-passes -Ccodegen-units=1 -Cprefer-dynamic";
+        // Naming the target keeps the flags away from build scripts.
+        let host = rustc_prints("host-tuple")?;
+        let mut cargo = Command::new("cargo");
+        cargo.args(["build", "--quiet", "--release", "--target", &host, "--target-dir"]).arg(scratch);
+        cargo.env("RUSTFLAGS", format!("{flags} -Cdebuginfo={}", if debug_info { 2 } else { 0 }));
+        output(cargo.current_dir(&self.folder))?;
+        files_with_extension(&scratch.join(host).join("release/deps"), &["bc"])
+    }
+}
+
+fn rustc_prints(what: &str) -> Result<String> {
+    Ok(output(Command::new("rustc").args(["--print", what]))?.trim().to_owned())
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.sort();
+    Ok(files)
+}
+
+fn files_with_extension(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut files = files_in(folder)?;
+    files.retain(|file| file.extension().is_some_and(|found| extensions.iter().any(|&wanted| found == wanted)));
+    Ok(files)
+}
