@@ -13,6 +13,8 @@ use tempfile::TempDir;
 
 const LEVELS: [&str; 6] = ["-O0", "-O1", "-O2", "-O3", "-Os", "-Oz"];
 
+type Check = Box<dyn Fn(&Program) -> Result<(), Failed> + Send>;
+
 fn main() -> ExitCode {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs");
     let mut sources: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -21,7 +23,7 @@ fn main() -> ExitCode {
     for source in sources {
         let name = source.file_name().unwrap().display().to_string();
         let program = Arc::new(Program { source, prepared: OnceLock::new() });
-        let mut add = |case: &str, check: Box<dyn Fn(&Program) -> Result<(), Failed> + Send>| {
+        let mut add = |case: &str, check: Check| {
             let program = Arc::clone(&program);
             trials.push(Trial::test(format!("{name}::{case}"), move || check(&program)));
         };
