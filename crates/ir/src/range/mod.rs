@@ -1,0 +1,236 @@
+//! Sets of consecutive integers that may wrap around, such as `250..=3` in eight bits.
+//!
+//! An operation whose exact result is not one such set returns a superset, unless it says otherwise.
+
+mod compare;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+pub use transfer::NoWrap;
+
+use crate::apint::ApInt;
+use std::fmt;
+
+/// The integers met counting up from `first` to `last`. Empty and full ranges run from zero to all ones, so equal sets
+/// are equal values.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Range {
+    first: ApInt,
+    last: ApInt,
+    empty: bool,
+}
+
+impl Range {
+    pub fn full(width: u32) -> Self {
+        Self { first: ApInt::zero(width), last: ApInt::all_ones(width), empty: false }
+    }
+
+    pub fn empty(width: u32) -> Self {
+        Self { empty: true, ..Self::full(width) }
+    }
+
+    pub fn single(value: ApInt) -> Self {
+        Self { first: value.clone(), last: value, empty: false }
+    }
+
+    /// `first..=last`, wrapping if `last` is below `first`. Never empty.
+    pub fn inclusive(first: ApInt, last: ApInt) -> Self {
+        if last.add_i64(1) == first { Self::full(first.width()) } else { Self { first, last, empty: false } }
+    }
+
+    /// `lower..upper`; empty if they are equal.
+    pub fn half_open(lower: ApInt, upper: ApInt) -> Self {
+        if lower == upper { Self::empty(lower.width()) } else { Self::inclusive(lower, upper.add_i64(-1)) }
+    }
+
+    pub fn non_negative(width: u32) -> Self {
+        Self::inclusive(ApInt::zero(width), ApInt::signed_max(width))
+    }
+
+    pub fn width(&self) -> u32 {
+        self.first.width()
+    }
+
+    /// The first element.
+    pub fn lower(&self) -> &ApInt {
+        &self.first
+    }
+
+    pub fn last(&self) -> &ApInt {
+        &self.last
+    }
+
+    /// One past the last element.
+    pub fn upper(&self) -> ApInt {
+        self.last.add_i64(1)
+    }
+
+    /// The number of elements less one, for a range that is not empty.
+    pub fn span(&self) -> ApInt {
+        self.last.sub(&self.first)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.empty
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.first.is_zero() && self.last.is_all_ones() && !self.empty
+    }
+
+    pub fn as_single(&self) -> Option<&ApInt> {
+        (self.first == self.last).then_some(&self.first)
+    }
+
+    /// The only value that is not in the range.
+    pub fn single_missing(&self) -> Option<ApInt> {
+        self.inverse().as_single().cloned()
+    }
+
+    /// Whether it steps from all ones to zero.
+    pub fn wraps_unsigned(&self) -> bool {
+        self.last.ult(&self.first)
+    }
+
+    /// Whether it steps from the signed maximum to the signed minimum.
+    pub fn wraps_signed(&self) -> bool {
+        self.last.slt(&self.first)
+    }
+
+    pub fn umin(&self) -> ApInt {
+        if self.wraps_unsigned() { ApInt::zero(self.width()) } else { self.first.clone() }
+    }
+
+    pub fn umax(&self) -> ApInt {
+        if self.wraps_unsigned() { ApInt::all_ones(self.width()) } else { self.last.clone() }
+    }
+
+    pub fn smin(&self) -> ApInt {
+        if self.wraps_signed() { ApInt::signed_min(self.width()) } else { self.first.clone() }
+    }
+
+    pub fn smax(&self) -> ApInt {
+        if self.wraps_signed() { ApInt::signed_max(self.width()) } else { self.last.clone() }
+    }
+
+    pub fn is_all_non_negative(&self) -> bool {
+        self.empty || !self.smin().is_negative()
+    }
+
+    pub fn is_all_negative(&self) -> bool {
+        self.empty || self.smax().is_negative()
+    }
+
+    pub fn contains(&self, value: &ApInt) -> bool {
+        !self.empty && value.sub(&self.first).ule(&self.span())
+    }
+
+    pub fn contains_zero(&self) -> bool {
+        !self.empty && (self.first.is_zero() || self.wraps_unsigned())
+    }
+
+    pub fn contains_range(&self, other: &Self) -> bool {
+        if other.empty || self.is_full() {
+            return true;
+        }
+        let end = other.last.sub(&self.first);
+        !self.empty && other.first.sub(&self.first).ule(&end) && end.ule(&self.span())
+    }
+
+    pub fn is_disjoint(&self, other: &Self) -> bool {
+        self.empty || other.empty || !self.contains(&other.first) && !other.contains(&self.first)
+    }
+
+    /// Whether it has fewer elements than `other`.
+    pub fn is_smaller_than(&self, other: &Self) -> bool {
+        !other.empty && (self.empty || self.span().ult(&other.span()))
+    }
+
+    /// Exactly the values that are not in the range.
+    pub fn inverse(&self) -> Self {
+        if self.empty { Self::full(self.width()) } else { Self::half_open(self.upper(), self.first.clone()) }
+    }
+
+    /// The common elements: `Ok` as one range, or `Err` as two separate ones.
+    fn common(&self, other: &Self) -> Result<Self, [Self; 2]> {
+        if self.contains_range(other) {
+            return Ok(other.clone());
+        }
+        if other.contains_range(self) {
+            return Ok(self.clone());
+        }
+        let piece = |start: &Self, end: &Self| Self::inclusive(start.first.clone(), end.last.clone());
+        match (self.contains(&other.first), other.contains(&self.first)) {
+            (false, false) => Ok(Self::empty(self.width())),
+            (true, false) => Ok(piece(other, self)),
+            (false, true) => Ok(piece(self, other)),
+            (true, true) => Err([piece(other, self), piece(self, other)]),
+        }
+    }
+
+    /// The smaller range; between equals, one that does not wrap.
+    fn tighter(self, other: Self) -> Self {
+        if other.is_smaller_than(&self) || !self.is_smaller_than(&other) && self.wraps_unsigned() {
+            other
+        } else {
+            self
+        }
+    }
+
+    /// The smallest range that holds the common elements.
+    pub fn intersect(&self, other: &Self) -> Self {
+        self.common(other).unwrap_or_else(|_| self.clone().tighter(other.clone()))
+    }
+
+    /// The common elements, if they form one range.
+    pub fn exact_intersect(&self, other: &Self) -> Option<Self> {
+        self.common(other).ok()
+    }
+
+    /// The smallest range that holds both.
+    pub fn union(&self, other: &Self) -> Self {
+        if self.contains_range(other) {
+            return self.clone();
+        }
+        match self.inverse().common(&other.inverse()) {
+            Ok(gap) => gap.inverse(),
+            Err([a, b]) => a.inverse().tighter(b.inverse()),
+        }
+    }
+
+    /// The elements of both, if they form one range.
+    pub fn exact_union(&self, other: &Self) -> Option<Self> {
+        Some(self.inverse().exact_intersect(&other.inverse())?.inverse())
+    }
+
+    pub fn difference(&self, other: &Self) -> Self {
+        self.intersect(&other.inverse())
+    }
+
+    /// Exactly the elements plus `amount`.
+    pub fn offset(&self, amount: &ApInt) -> Self {
+        if self.empty { self.clone() } else { Self::inclusive(self.first.add(amount), self.last.add(amount)) }
+    }
+
+    /// The values with the bits of `zeros` clear and those of `ones` set.
+    pub fn from_known_bits(zeros: &ApInt, ones: &ApInt) -> Self {
+        if zeros.intersects(ones) {
+            return Self::empty(zeros.width());
+        }
+        Self::inclusive(ones.clone(), zeros.not())
+    }
+
+    /// The bits that are clear, and those that are set, in every element.
+    pub fn known_bits(&self) -> (ApInt, ApInt) {
+        let (min, max) = (self.umin(), self.umax());
+        let shared = ApInt::high_bits(self.width(), min.xor(&max).leading_zeros());
+        (shared.and_not(&min), shared.and(&min))
+    }
+}
+
+impl fmt::Debug for Range {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.empty { write!(f, "i{} empty", self.width()) } else { write!(f, "{:?}..={}", self.first, self.last) }
+    }
+}
