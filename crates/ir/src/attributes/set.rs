@@ -2,7 +2,7 @@
 
 use super::table::{Merging, Subject};
 use super::{AllocSize, Attr, Captures, MemoryEffects, ModRef, PayloadKind, VScaleRange};
-use crate::{ApInt, Context, Symbol, Type};
+use crate::{ApInt, Context, Symbol, Type, TypeData};
 
 /// What an attribute carries besides its name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -269,7 +269,7 @@ impl Attrs {
             Subject::Integers => self.range().map(|range| range.0.width()) != cx.scalar_type(ty).int_width(),
             Subject::Pointer => !ty.is_ptr(),
             Subject::Pointers => !cx.scalar_type(ty).is_ptr(),
-            Subject::Floats => !holds_only_floats(cx, ty),
+            Subject::Floats => !cx.is_made_of_floats(ty),
         })
     }
 
@@ -283,6 +283,17 @@ impl Attrs {
     }
 }
 
-fn holds_only_floats(cx: &Context, ty: Type) -> bool {
-    cx.is_float_math_type(ty)
+impl Context {
+    /// Whether values of this type can have `nofpclass` and fast-math flags.
+    pub fn is_made_of_floats(&self, mut ty: Type) -> bool {
+        if let Some(TypeData::Struct { fields, .. }) = self.type_data(ty) {
+            return fields.first().is_some_and(|&first| {
+                self.scalar_type(first).is_float() && fields.iter().all(|&field| field == first)
+            });
+        }
+        while let Some(&TypeData::Array { element, .. }) = self.type_data(ty) {
+            ty = element;
+        }
+        self.scalar_type(ty).is_float()
+    }
 }

@@ -55,7 +55,8 @@ pub(super) const ANYTHING: Behaviour = special(&[], MemoryEffects::UNKNOWN);
 
 /// The attributes of a parameter: bit `n` stands for `PROMISED[n]`.
 pub(super) type Promises = u16;
-const PROMISED: [Attr; 9] = [ImmArg, Attr::Captures, ReadOnly, WriteOnly, ReadNone, NoAlias, NoUndef, NonNull, Returned];
+const PROMISED: [Attr; 9] =
+    [ImmArg, Attr::Captures, ReadOnly, WriteOnly, ReadNone, NoAlias, NoUndef, NonNull, Returned];
 pub(super) const IMM: Promises = 1;
 pub(super) const NOCAPTURE: Promises = 1 << 1;
 pub(super) const SOURCE: Promises = 1 << 2 | NOCAPTURE;

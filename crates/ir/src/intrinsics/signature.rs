@@ -1,11 +1,9 @@
 //! The types of intrinsics, and the suffixes that overloaded types add to their names.
 
-use std::io::Write;
-
 use smallvec::SmallVec;
 
 use super::Intrinsic;
-use crate::{Context, Type, TypeData};
+use crate::{Context, Type, TypeData, TypeKind};
 
 /// The type of a result or parameter. Each `Any…` introduces the next overloaded type, counting from the result.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,9 +46,9 @@ impl Shape {
             Self::AnyInt => cx.scalar_type(ty).is_int(),
             Self::AnyFloat => cx.scalar_type(ty).is_float(),
             Self::AnyPtr => cx.scalar_type(ty).is_ptr(),
-            Self::AnyVector => cx.scalar_type(ty) != ty,
+            Self::AnyVector => ty.is_vector(),
             Self::Pair(first, second) => {
-                let &[a, b] = cx.struct_fields(ty)? else { return None };
+                let &[a, b] = cx.fields(ty) else { return None };
                 return first.collect(cx, a, overloads).and_then(|()| second.collect(cx, b, overloads));
             }
             _ => return Some(()),
@@ -97,13 +95,14 @@ impl Intrinsic {
         let mut next = 0;
         let result = row.result.instantiate(cx, overloads, &mut next);
         let fixed = row.params.strip_suffix(&[Shape::VarArgs]).unwrap_or(row.params);
-        let params: SmallVec<[Type; 6]> = fixed.iter().map(|shape| shape.instantiate(cx, overloads, &mut next)).collect();
+        let params: SmallVec<[Type; 6]> =
+            fixed.iter().map(|shape| shape.instantiate(cx, overloads, &mut next)).collect();
         cx.function_type(result, &params, fixed.len() != row.params.len())
     }
 
     /// The overloaded types at which it has the function type `ty`, or `None` if that is not a signature of it.
     pub fn overloads(self, cx: &Context, ty: Type) -> Option<SmallVec<[Type; 4]>> {
-        let TypeData::Function { result, params, .. } = cx.type_data(ty) else { return None };
+        let (result, params, _) = cx.signature(ty);
         let mut overloads = SmallVec::new();
         self.row().result.collect(cx, result, &mut overloads)?;
         for (shape, &param) in self.row().params.iter().zip(params) {
@@ -124,4 +123,39 @@ impl Intrinsic {
 
 /// Appends the spelling of `ty` in the name of an intrinsic.
 pub fn mangle_type(cx: &Context, ty: Type, name: &mut Vec<u8>) {
+    let Some(data) = cx.type_data(ty) else {
+        let word = match ty.kind() {
+            TypeKind::Int => format!("i{}", ty.int_width().unwrap_or(0)),
+            TypeKind::Ptr => format!("p{}", ty.address_space().unwrap_or(0)),
+            TypeKind::Float => ty.float_kind().map_or("", |kind| FLOAT_SUFFIXES[kind as usize]).into(),
+            TypeKind::Metadata => "Metadata".into(),
+            TypeKind::X86Amx => "x86amx".into(),
+            _ => "isVoid".into(),
+        };
+        return name.extend(word.bytes());
+    };
+    let nest = |name: &mut Vec<u8>, open: &str, inner: &[Type], close: &str| {
+        name.extend(open.bytes());
+        inner.iter().for_each(|&inner| mangle_type(cx, inner, name));
+        name.extend(close.bytes());
+    };
+    match data {
+        TypeData::Vector { element, len, scalable: true } => nest(name, &format!("nxv{len}"), &[*element], ""),
+        TypeData::Vector { element, len, .. } => nest(name, &format!("v{len}"), &[*element], ""),
+        TypeData::Array { element, len } => nest(name, &format!("a{len}"), &[*element], ""),
+        TypeData::Struct { fields, .. } => nest(name, "sl_", fields, "s"),
+        TypeData::NamedStruct { name: own } => name.extend([b"s_", cx.bytes(*own), b"s"].concat()),
+        TypeData::Function { ret, params, variadic } => {
+            nest(name, "f_", &[&[*ret], &**params].concat(), if *variadic { "varargf" } else { "f" });
+        }
+        TypeData::TargetExt { name: own, types, ints } => {
+            name.extend([b"t", cx.bytes(*own)].concat());
+            types.iter().for_each(|&inner| nest(name, "_", &[inner], ""));
+            ints.iter().for_each(|int| name.extend(format!("_{int}").bytes()));
+            name.push(b't');
+        }
+    }
 }
+
+/// In the order of [`FloatKind`](crate::FloatKind).
+const FLOAT_SUFFIXES: [&str; 7] = ["f16", "bf16", "f32", "f64", "f80", "f128", "ppcf128"];
