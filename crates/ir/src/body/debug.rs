@@ -1,0 +1,270 @@
+//! Source locations and debug records. They stand beside the code: they are not uses, take no instruction ids and
+//! change no version, so `-g` cannot change a decision.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Body, Position, RecordId};
+use crate::{Block, DebugLoc, IdMap, Inst, Md, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum RecordKind {
+    Value,
+    Declare,
+    DeclareValue,
+    Assign { id: Md, address_expression: Md },
+    Label,
+}
+
+/// A `#dbg_value` or one of its kin.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct DebugRecord {
+    pub kind: RecordKind,
+    /// The variable, or the label.
+    pub variable: Md,
+    pub expression: Md,
+    pub loc: DebugLoc,
+    /// The location, followed for `#dbg_assign` by the address. An empty `!{}` is a [`Value::metadata`].
+    pub values: SmallVec<[Value; 2]>,
+    /// Whether the location is a `!DIArgList`, of any length; otherwise it is one value, or none for a label.
+    pub is_list: bool,
+}
+
+impl DebugRecord {
+    /// The values without the address of a `#dbg_assign`.
+    pub fn location(&self) -> &[Value] {
+        &self.values[..self.values.len() - usize::from(matches!(self.kind, RecordKind::Assign { .. }))]
+    }
+}
+
+#[derive(Clone)]
+struct Slot {
+    /// `None` once removed; it then stays in its list.
+    record: Option<DebugRecord>,
+    /// The next record, or after the last one where the list stands: whole lists then move in constant time.
+    next: Result<RecordId, Position>,
+}
+
+/// The first and the last record.
+type List = Option<(RecordId, RecordId)>;
+
+#[derive(Clone, Default)]
+pub(super) struct DebugInfo {
+    locs: Vec<DebugLoc>,
+    /// Indexed by id, less one.
+    slots: Vec<Slot>,
+    before: IdMap<Inst, List>,
+    /// Records that wait for an instruction to be appended to their block.
+    trailing: FxHashMap<Block, List>,
+    /// For each local value, records that name it or once did.
+    naming: FxHashMap<Value, SmallVec<[RecordId; 2]>>,
+}
+
+impl DebugInfo {
+    fn slot(&mut self, id: RecordId) -> &mut Slot {
+        &mut self.slots[id.index() - 1]
+    }
+
+    fn list(&self, position: Position) -> List {
+        match position {
+            Position::Before(inst) => self.before[inst],
+            Position::End(block) => *self.trailing.get(&block)?,
+        }
+    }
+
+    fn take(&mut self, position: Position) -> List {
+        self.list(position)?;
+        match position {
+            Position::Before(inst) => self.before[inst].take(),
+            Position::End(block) => self.trailing.remove(&block)?,
+        }
+    }
+
+    /// Stands `first` and then `second` at a position.
+    fn join(&mut self, first: List, second: List, position: Position) {
+        if let (Some(first), Some(second)) = (first, second) {
+            self.slot(first.1).next = Ok(second.0);
+        }
+        let (Some(head), Some(tail)) = (first.or(second), second.or(first)) else { return };
+        self.slot(tail.1).next = Err(position);
+        match position {
+            Position::Before(inst) => self.before[inst] = Some((head.0, tail.1)),
+            Position::End(block) => _ = self.trailing.insert(block, Some((head.0, tail.1))),
+        }
+    }
+
+    fn store(&mut self, id: RecordId, record: DebugRecord) {
+        for &value in record.values.iter().filter(|value| value.is_local()) {
+            let naming = self.naming.entry(value).or_default();
+            if naming.last() != Some(&id) {
+                naming.push(id);
+            }
+        }
+        self.slot(id).record = Some(record);
+    }
+}
+
+impl Body {
+    /// Whether any instruction has had a location or a record.
+    #[inline]
+    pub fn has_debug_info(&self) -> bool {
+        self.debug.is_some()
+    }
+
+    #[inline]
+    pub fn has_records(&self) -> bool {
+        self.debug.as_ref().is_some_and(|debug| !debug.slots.is_empty())
+    }
+
+    /// Drops all locations and records.
+    pub fn strip_debug_info(&mut self) {
+        self.debug = None;
+    }
+
+    #[inline]
+    pub fn loc(&self, inst: Inst) -> DebugLoc {
+        self.debug.as_ref().and_then(|debug| debug.locs.get(inst.index()).copied()).unwrap_or(DebugLoc::NONE)
+    }
+
+    #[inline]
+    pub fn set_loc(&mut self, inst: Inst, loc: DebugLoc) {
+        if self.debug.is_some() || !loc.is_none() {
+            let locs = &mut self.debug.get_or_insert_default().locs;
+            if inst.index() >= locs.len() {
+                locs.reserve(self.insts.capacity() - locs.len());
+                locs.resize(self.insts.len(), DebugLoc::NONE);
+            }
+            locs[inst.index()] = loc;
+        }
+    }
+
+    /// # Panics
+    /// If the record was removed.
+    #[inline]
+    pub fn record(&self, id: RecordId) -> &DebugRecord {
+        self.find_record(id).expect("the debug record exists")
+    }
+
+    #[inline]
+    fn find_record(&self, id: RecordId) -> Option<&DebugRecord> {
+        self.debug.as_ref()?.slots[id.index() - 1].record.as_ref()
+    }
+
+    /// The records just before an instruction, in order.
+    #[inline]
+    pub fn records_at<P: Into<Position>>(&self, position: P) -> impl Iterator<Item = RecordId> + use<'_, P> {
+        let first = self.debug.as_ref().and_then(|debug| debug.list(position.into())).map(|list| list.0);
+        let next = |id: &RecordId| self.debug.as_ref()?.slots[id.index() - 1].next.ok();
+        std::iter::successors(first, next).filter(|id| self.find_record(*id).is_some())
+    }
+
+    /// Where a record stands. It takes time in the number of records that follow it there.
+    pub fn record_position(&self, mut id: RecordId) -> Position {
+        let slots = &self.debug.as_ref().expect("the debug record exists").slots;
+        loop {
+            match slots[id.index() - 1].next {
+                Ok(next) => id = next,
+                Err(position) => return position,
+            }
+        }
+    }
+
+    /// The records that name a local value, in the order of their ids.
+    #[inline]
+    pub fn records_naming(&self, value: impl Into<Value>) -> SmallVec<[RecordId; 2]> {
+        let value = value.into();
+        let Some(naming) = self.debug.as_ref().and_then(|debug| debug.naming.get(&value)) else { return SmallVec::new() };
+        let mut ids = naming.clone();
+        ids.retain(|id| self.find_record(*id).is_some_and(|record| record.values.contains(&value)));
+        ids.sort_unstable_by_key(|id| id.index());
+        ids.dedup();
+        ids
+    }
+
+    /// Adds a record after those that stand at a position, which must not be before a phi or an exception pad.
+    pub fn add_record(&mut self, position: impl Into<Position>, record: DebugRecord) -> RecordId {
+        let position = position.into();
+        let (debug, id) = self.new_record(position, record);
+        let standing = debug.take(position);
+        debug.join(standing, Some((id, id)), position);
+        id
+    }
+
+    /// Adds a record before those that stand at a position.
+    pub fn add_record_first(&mut self, position: impl Into<Position>, record: DebugRecord) -> RecordId {
+        let position = position.into();
+        let (debug, id) = self.new_record(position, record);
+        let standing = debug.take(position);
+        debug.join(Some((id, id)), standing, position);
+        id
+    }
+
+    fn new_record(&mut self, position: Position, record: DebugRecord) -> (&mut DebugInfo, RecordId) {
+        let debug = self.debug.get_or_insert_default();
+        debug.slots.push(Slot { record: None, next: Err(position) });
+        let id = RecordId::from_index(debug.slots.len());
+        debug.store(id, record);
+        (debug, id)
+    }
+
+    pub fn set_record(&mut self, id: RecordId, record: DebugRecord) {
+        self.debug.get_or_insert_default().store(id, record);
+    }
+
+    pub fn remove_record(&mut self, id: RecordId) -> Option<DebugRecord> {
+        self.debug.as_mut()?.slot(id).record.take()
+    }
+
+    pub fn remove_records_at(&mut self, position: impl Into<Position>) {
+        let Some(debug) = &mut self.debug else { return };
+        let mut cursor = debug.take(position.into()).map(|list| list.0);
+        while let Some(id) = cursor {
+            debug.slot(id).record = None;
+            cursor = debug.slot(id).next.ok();
+        }
+    }
+
+    /// Moves all records of one position to before those of another, in constant time.
+    pub fn move_records(&mut self, from: impl Into<Position>, to: impl Into<Position>) {
+        let Some(debug) = &mut self.debug else { return };
+        if let Some(moved) = debug.take(from.into()) {
+            let to = to.into();
+            let standing = debug.take(to);
+            debug.join(Some(moved), standing, to);
+        }
+    }
+
+    /// Makes the records that name a local value name another. [`Body::replace_all_uses`] does this itself.
+    pub fn replace_in_records(&mut self, old: Value, new: Value) {
+        let Some(debug) = &mut self.debug else { return };
+        let Some(mut ids) = debug.naming.remove(&old) else { return };
+        for &id in &ids {
+            for value in debug.slot(id).record.iter_mut().flat_map(|record| &mut record.values) {
+                if *value == old {
+                    *value = new;
+                }
+            }
+        }
+        if new.is_local() {
+            debug.naming.entry(new).or_default().append(&mut ids);
+        }
+    }
+
+    pub(super) fn forget_in_records(&mut self, inst: Inst) {
+        if self.debug.as_ref().is_some_and(|debug| debug.naming.contains_key(&inst.into())) {
+            self.salvage_records(inst);
+            self.replace_in_records(inst.into(), self.cx.poison(self.ty(inst)));
+        }
+    }
+
+    pub(super) fn map_record_values(&mut self, mut map: impl FnMut(Value) -> Value) {
+        let Some(debug) = &mut self.debug else { return };
+        debug.naming.clear();
+        for id in (1..=debug.slots.len()).map(RecordId::from_index) {
+            if let Some(mut record) = debug.slot(id).record.take() {
+                record.values.iter_mut().for_each(|value| *value = map(*value));
+                debug.store(id, record);
+            }
+        }
+    }
+}
