@@ -23,7 +23,10 @@ pub enum Const {
     Data(Type, Box<[u8]>),
     Expr(Box<ConstExpr>),
     /// `label` is the handle that the function keeps: see [`Body::labelled_block`](crate::Body::labelled_block).
-    BlockAddress { function: Value, label: Symbol },
+    BlockAddress {
+        function: Value,
+        label: Symbol,
+    },
     DsoLocalEquivalent(Value),
     NoCfi(Value),
     /// The pointer, the key, the discriminator, the address discriminator and the deactivation symbol.

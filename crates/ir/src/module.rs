@@ -265,7 +265,11 @@ impl Globals {
 
     fn declaration(&self, name: Symbol, function_type: Type, attrs: AttrList) -> Global {
         let address_space = self.cx.data_layout().program_space;
-        Global { attrs, address_space, ..Global::new(name, function_type, GlobalKind::Function(FunctionInfo::default())) }
+        Global {
+            attrs,
+            address_space,
+            ..Global::new(name, function_type, GlobalKind::Function(FunctionInfo::default()))
+        }
     }
 
     /// Makes the requested globals part of the module, in the order of their names.

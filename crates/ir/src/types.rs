@@ -52,8 +52,22 @@ pub enum TypeKind {
 const KINDS: [TypeKind; 16] = {
     use TypeKind::*;
     [
-        Void, Int, Float, Ptr, Label, Metadata, Token, X86Amx, Vector, ScalableVector, Array, Struct, Function,
-        TargetExt, Void, Void,
+        Void,
+        Int,
+        Float,
+        Ptr,
+        Label,
+        Metadata,
+        Token,
+        X86Amx,
+        Vector,
+        ScalableVector,
+        Array,
+        Struct,
+        Function,
+        TargetExt,
+        Void,
+        Void,
     ]
 };
 const KIND_SHIFT: u32 = 28;
@@ -66,13 +80,33 @@ pub struct Type(u32);
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub enum TypeData {
     /// For a scalable vector, `len` is the least length.
-    Vector { element: Type, len: u32, scalable: bool },
-    Array { element: Type, len: u64 },
-    Struct { fields: Box<[Type]>, packed: bool },
+    Vector {
+        element: Type,
+        len: u32,
+        scalable: bool,
+    },
+    Array {
+        element: Type,
+        len: u64,
+    },
+    Struct {
+        fields: Box<[Type]>,
+        packed: bool,
+    },
     /// Equal only to itself; its body is [`Context::struct_body`]. Types that text numbers have an empty name.
-    NamedStruct { name: Symbol },
-    Function { ret: Type, params: Box<[Type]>, variadic: bool },
-    TargetExt { name: Symbol, types: Box<[Type]>, ints: Box<[u32]> },
+    NamedStruct {
+        name: Symbol,
+    },
+    Function {
+        ret: Type,
+        params: Box<[Type]>,
+        variadic: bool,
+    },
+    TargetExt {
+        name: Symbol,
+        types: Box<[Type]>,
+        ints: Box<[u32]>,
+    },
 }
 
 pub(crate) struct TypeEntry {

@@ -45,7 +45,8 @@ impl Body {
                 operands.clear();
                 operands.extend(self.operands(inst).iter().map(|operand| rename(*operand)));
                 let data = &mut new.insts[copy.index()];
-                (data.op, data.first_operand, data.operand_count) = (self.op(inst), new.operands.len() as u32, operands.len() as u32);
+                (data.op, data.first_operand, data.operand_count) =
+                    (self.op(inst), new.operands.len() as u32, operands.len() as u32);
                 new.push_slots(copy, &operands);
                 new.insert(copy, Position::End(target));
                 new.places[copy.index()].touched = self.is_touched(inst);

@@ -173,7 +173,9 @@ impl Body {
     #[inline]
     pub fn records_naming(&self, value: impl Into<Value>) -> SmallVec<[RecordId; 2]> {
         let value = value.into();
-        let Some(naming) = self.debug.as_ref().and_then(|debug| debug.naming.get(&value)) else { return SmallVec::new() };
+        let Some(naming) = self.debug.as_ref().and_then(|debug| debug.naming.get(&value)) else {
+            return SmallVec::new();
+        };
         let mut ids = naming.clone();
         ids.retain(|id| self.find_record(*id).is_some_and(|record| record.values.contains(&value)));
         ids.sort_unstable_by_key(|id| id.index());

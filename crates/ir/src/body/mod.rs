@@ -23,9 +23,7 @@ pub use self::calls::Bundle;
 pub use self::debug::{DebugRecord, RecordKind};
 pub use self::layout::Position;
 pub use crate::ids::{RecordId, Use};
-use crate::{
-    Block, Context, DomTree, Flags, Inst, LoopNest, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value,
-};
+use crate::{Block, Context, DomTree, Flags, Inst, LoopNest, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value};
 
 /// What an instruction is.
 #[derive(Clone, Copy)]
@@ -123,7 +121,8 @@ impl Body {
             table.push(filler);
             table
         }
-        let erased = InstData { op: Op::new(Opcode::Erased, Type::VOID), first_operand: 0, operand_count: 0, first_use: None };
+        let erased =
+            InstData { op: Op::new(Opcode::Erased, Type::VOID), first_operand: 0, operand_count: 0, first_use: None };
         Self {
             cx,
             params: params.iter().map(|&ty| Param { ty, name: Symbol::EMPTY, first_use: None }).collect(),
@@ -341,7 +340,12 @@ impl Body {
     pub fn create(&mut self, op: Op, operands: &[Value]) -> Inst {
         let inst = Inst::from_index(self.insts.len());
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u32);
-        self.insts.push(InstData { op: op.with_flags(op.flags - Flags::BUNDLES), first_operand, operand_count, first_use: None });
+        self.insts.push(InstData {
+            op: op.with_flags(op.flags - Flags::BUNDLES),
+            first_operand,
+            operand_count,
+            first_use: None,
+        });
         self.places.push(Place::default());
         self.push_slots(inst, operands);
         self.refresh_intrinsic(inst);

@@ -45,7 +45,8 @@ impl LoopNest {
         let mut nest = Self { innermost: vec![None; body.block_bound()], ..Self::default() };
         let outermost = found.iter().filter(|block| block.is_header && block.parent.is_none());
         let totals = outermost.fold((0, 0), |sum, top| (sum.0 + top.loop_count, sum.1 + top.block_count));
-        nest.loops = vec![LoopData { parent: None, depth: 0, loop_count: 0, first_block: 0, block_count: 0 }; totals.0 as usize];
+        nest.loops =
+            vec![LoopData { parent: None, depth: 0, loop_count: 0, first_block: 0, block_count: 0 }; totals.0 as usize];
         nest.blocks = vec![body.entry(); totals.1 as usize];
         // For the function and then each loop, the next free loop id and block slot in its range.
         let mut free = vec![(1, 0); totals.0 as usize + 1];

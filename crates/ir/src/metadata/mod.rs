@@ -158,7 +158,7 @@ impl Context {
     /// A constant or a global as metadata.
     pub fn md_value(&self, value: Value) -> Md {
         match self.as_u64(value) {
-            Some(number) if number <= PAYLOAD_MASK.into() && self.type_of(value) == Type::I64 => {
+            Some(number) if number <= PAYLOAD_MASK.into() && self.const_type(value) == Type::I64 => {
                 Md::small_number(number as u32)
             }
             _ => Md::tagged(VALUE, self.metadata.values.intern(value) as usize),
@@ -171,7 +171,7 @@ impl Context {
         if number <= PAYLOAD_MASK.into() {
             Md::small_number(number as u32)
         } else {
-            self.md_value(self.int(Type::I64, number))
+            self.md_value(self.uint(Type::I64, number))
         }
     }
 
