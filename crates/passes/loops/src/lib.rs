@@ -1,1 +1,6 @@
 //! Loop passes.
+
+use ferropt_pass::{Flag, PassInfo};
+
+pub const PASSES: &[PassInfo] = &[];
+pub const FLAGS: &[Flag] = &[];
