@@ -18,6 +18,7 @@ pub mod global;
 pub mod ids;
 pub mod intern;
 pub mod intrinsics;
+pub mod load;
 pub mod metadata;
 pub mod module;
 pub mod op;
@@ -25,6 +26,7 @@ pub mod range;
 pub mod target;
 pub mod type_layout;
 pub mod types;
+pub mod upgrade;
 pub mod value;
 
 pub use apint::ApInt;

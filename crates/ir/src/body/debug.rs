@@ -50,7 +50,7 @@ type List = Option<(RecordId, RecordId)>;
 
 #[derive(Clone, Default)]
 pub(super) struct DebugInfo {
-    locs: Vec<DebugLoc>,
+    pub(super) locs: Vec<DebugLoc>,
     /// Indexed by id, less one.
     slots: Vec<Slot>,
     before: IdMap<Inst, List>,

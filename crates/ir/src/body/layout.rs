@@ -4,7 +4,7 @@ use super::Body;
 use crate::{Block, Inst, Opcode};
 
 /// The gap between the sequence numbers of appended instructions.
-const STRIDE: u32 = 64;
+pub(super) const STRIDE: u32 = 64;
 
 /// A point between instructions.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

@@ -8,6 +8,7 @@ mod blocks;
 mod calls;
 mod compact;
 mod debug;
+mod draft;
 mod edges;
 mod layout;
 mod operands;
@@ -21,6 +22,7 @@ use smallvec::SmallVec;
 
 pub use self::calls::Bundle;
 pub use self::debug::{DebugRecord, RecordKind};
+pub use self::draft::{Draft, DraftError};
 pub use self::layout::Position;
 pub use crate::ids::{RecordId, Use};
 use crate::{Block, Context, DomTree, Flags, Inst, LoopNest, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value};

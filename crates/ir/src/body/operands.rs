@@ -106,7 +106,7 @@ impl Body {
     }
 
     #[inline]
-    fn head(&mut self, local: Value) -> &mut Option<Use> {
+    pub(super) fn head(&mut self, local: Value) -> &mut Option<Use> {
         match local.as_inst() {
             Some(inst) => &mut self.insts[inst.index()].first_use,
             None => &mut self.params[local.as_arg().unwrap_or(usize::MAX)].first_use,

@@ -4,6 +4,8 @@
 #[derive(Debug, PartialEq, Eq)]
 pub struct Names {
     pub prefix: &'static str,
+    /// The largest value that may be spelt as a number.
+    pub max: u64,
     pub entries: &'static [(&'static str, u32)],
 }
 
@@ -34,7 +36,7 @@ impl Names {
 
 /// Tags of debugging information entries.
 #[rustfmt::skip]
-pub static TAGS: Names = Names { prefix: "DW_TAG_", entries: &[
+pub static TAGS: Names = Names { prefix: "DW_TAG_", max: 0xffff, entries: &[
     ("null", 0x0), ("array_type", 0x1), ("class_type", 0x2), ("entry_point", 0x3), ("enumeration_type", 0x4),
     ("formal_parameter", 0x5), ("imported_declaration", 0x8), ("label", 0xa), ("lexical_block", 0xb), ("member", 0xd),
     ("pointer_type", 0xf), ("reference_type", 0x10), ("compile_unit", 0x11), ("string_type", 0x12),
@@ -69,7 +71,7 @@ pub static TAGS: Names = Names { prefix: "DW_TAG_", entries: &[
 
 /// Operations of a `DIExpression`.
 #[rustfmt::skip]
-pub static OPERATIONS: Names = Names { prefix: "DW_OP_", entries: &[
+pub static OPERATIONS: Names = Names { prefix: "DW_OP_", max: u64::MAX, entries: &[
     ("addr", 0x3), ("deref", 0x6), ("const1u", 0x8), ("const1s", 0x9), ("const2u", 0xa), ("const2s", 0xb),
     ("const4u", 0xc), ("const4s", 0xd), ("const8u", 0xe), ("const8s", 0xf), ("constu", 0x10), ("consts", 0x11),
     ("dup", 0x12), ("drop", 0x13), ("over", 0x14), ("pick", 0x15), ("swap", 0x16), ("rot", 0x17), ("xderef", 0x18),
@@ -108,7 +110,7 @@ pub static OPERATIONS: Names = Names { prefix: "DW_OP_", entries: &[
 
 /// Source languages.
 #[rustfmt::skip]
-pub static LANGUAGES: Names = Names { prefix: "DW_LANG_", entries: &[
+pub static LANGUAGES: Names = Names { prefix: "DW_LANG_", max: 0xffff, entries: &[
     ("C89", 0x1), ("C", 0x2), ("Ada83", 0x3), ("C_plus_plus", 0x4), ("Cobol74", 0x5), ("Cobol85", 0x6),
     ("Fortran77", 0x7), ("Fortran90", 0x8), ("Pascal83", 0x9), ("Modula2", 0xa), ("Java", 0xb), ("C99", 0xc),
     ("Ada95", 0xd), ("Fortran95", 0xe), ("PLI", 0xf), ("ObjC", 0x10), ("ObjC_plus_plus", 0x11), ("UPC", 0x12),
@@ -125,7 +127,7 @@ pub static LANGUAGES: Names = Names { prefix: "DW_LANG_", entries: &[
 
 /// Source languages, in the versioned scheme of DWARF 6.
 #[rustfmt::skip]
-pub static LANGUAGE_NAMES: Names = Names { prefix: "DW_LNAME_", entries: &[
+pub static LANGUAGE_NAMES: Names = Names { prefix: "DW_LNAME_", max: 0xffff, entries: &[
     ("Ada", 0x1), ("BLISS", 0x2), ("C", 0x3), ("C_plus_plus", 0x4), ("Cobol", 0x5), ("Crystal", 0x6), ("D", 0x7),
     ("Dylan", 0x8), ("Fortran", 0x9), ("Go", 0xa), ("Haskell", 0xb), ("Java", 0xc), ("Julia", 0xd), ("Kotlin", 0xe),
     ("Modula2", 0xf), ("Modula3", 0x10), ("ObjC", 0x11), ("ObjC_plus_plus", 0x12), ("OCaml", 0x13), ("OpenCL_C", 0x14),
@@ -137,7 +139,7 @@ pub static LANGUAGE_NAMES: Names = Names { prefix: "DW_LNAME_", entries: &[
 
 /// Encodings of base types.
 #[rustfmt::skip]
-pub static ENCODINGS: Names = Names { prefix: "DW_ATE_", entries: &[
+pub static ENCODINGS: Names = Names { prefix: "DW_ATE_", max: 0xff, entries: &[
     ("address", 0x1), ("boolean", 0x2), ("complex_float", 0x3), ("float", 0x4), ("signed", 0x5), ("signed_char", 0x6),
     ("unsigned", 0x7), ("unsigned_char", 0x8), ("imaginary_float", 0x9), ("packed_decimal", 0xa),
     ("numeric_string", 0xb), ("edited", 0xc), ("signed_fixed", 0xd), ("unsigned_fixed", 0xe), ("decimal_float", 0xf),
@@ -148,13 +150,13 @@ pub static ENCODINGS: Names = Names { prefix: "DW_ATE_", entries: &[
 
 /// Virtuality of member functions.
 #[rustfmt::skip]
-pub static VIRTUALITIES: Names = Names { prefix: "DW_VIRTUALITY_", entries: &[
+pub static VIRTUALITIES: Names = Names { prefix: "DW_VIRTUALITY_", max: 2, entries: &[
     ("none", 0x0), ("virtual", 0x1), ("pure_virtual", 0x2),
 ] };
 
 /// Calling conventions.
 #[rustfmt::skip]
-pub static CONVENTIONS: Names = Names { prefix: "DW_CC_", entries: &[
+pub static CONVENTIONS: Names = Names { prefix: "DW_CC_", max: 0xff, entries: &[
     ("normal", 0x1), ("program", 0x2), ("nocall", 0x3), ("pass_by_reference", 0x4), ("pass_by_value", 0x5),
     ("GNU_renesas_sh", 0x40), ("GNU_borland_fastcall_i386", 0x41), ("BORLAND_safecall", 0xb0),
     ("BORLAND_stdcall", 0xb1), ("BORLAND_pascal", 0xb2), ("BORLAND_msfastcall", 0xb3), ("BORLAND_msreturn", 0xb4),
@@ -167,43 +169,43 @@ pub static CONVENTIONS: Names = Names { prefix: "DW_CC_", entries: &[
 
 /// Whether an enumeration is extensible.
 #[rustfmt::skip]
-pub static ENUM_KINDS: Names = Names { prefix: "DW_APPLE_ENUM_KIND_", entries: &[
+pub static ENUM_KINDS: Names = Names { prefix: "DW_APPLE_ENUM_KIND_", max: 1, entries: &[
     ("Closed", 0x0), ("Open", 0x1),
 ] };
 
 /// Kinds of macro records.
 #[rustfmt::skip]
-pub static MACRO_KINDS: Names = Names { prefix: "DW_MACINFO_", entries: &[
+pub static MACRO_KINDS: Names = Names { prefix: "DW_MACINFO_", max: 0xff, entries: &[
     ("define", 0x1), ("undef", 0x2), ("start_file", 0x3), ("end_file", 0x4), ("vendor_ext", 0xff),
 ] };
 
 /// How much debug information a compile unit emits.
 #[rustfmt::skip]
-pub static EMISSION_KINDS: Names = Names { prefix: "", entries: &[
+pub static EMISSION_KINDS: Names = Names { prefix: "", max: 3, entries: &[
     ("NoDebug", 0x0), ("FullDebug", 0x1), ("LineTablesOnly", 0x2), ("DebugDirectivesOnly", 0x3),
 ] };
 
 /// Accelerator tables of a compile unit.
 #[rustfmt::skip]
-pub static NAME_TABLE_KINDS: Names = Names { prefix: "", entries: &[
+pub static NAME_TABLE_KINDS: Names = Names { prefix: "", max: 3, entries: &[
     ("Default", 0x0), ("GNU", 0x1), ("None", 0x2), ("Apple", 0x3),
 ] };
 
 /// Scales of fixed-point types.
 #[rustfmt::skip]
-pub static FIXED_POINT_KINDS: Names = Names { prefix: "", entries: &[
+pub static FIXED_POINT_KINDS: Names = Names { prefix: "", max: 2, entries: &[
     ("Binary", 0x0), ("Decimal", 0x1), ("Rational", 0x2),
 ] };
 
 /// Checksums of source files.
 #[rustfmt::skip]
-pub static CHECKSUM_KINDS: Names = Names { prefix: "CSK_", entries: &[
+pub static CHECKSUM_KINDS: Names = Names { prefix: "CSK_", max: 3, entries: &[
     ("MD5", 0x1), ("SHA1", 0x2), ("SHA256", 0x3),
 ] };
 
 /// Flags of types, variables and subprograms. Names of several bits precede their parts.
 #[rustfmt::skip]
-pub static FLAGS: Names = Names { prefix: "DIFlag", entries: &[
+pub static FLAGS: Names = Names { prefix: "DIFlag", max: 0xffff_ffff, entries: &[
     ("Public", 0x3), ("Private", 0x1), ("Protected", 0x2), ("VirtualInheritance", 0x30000),
     ("SingleInheritance", 0x10000), ("MultipleInheritance", 0x20000), ("IndirectVirtualBase", 0x24), ("Zero", 0x0),
     ("FwdDecl", 0x4), ("AppleBlock", 0x8), ("ReservedBit4", 0x10), ("Virtual", 0x20), ("Artificial", 0x40),
@@ -217,7 +219,7 @@ pub static FLAGS: Names = Names { prefix: "DIFlag", entries: &[
 
 /// Flags of subprograms alone.
 #[rustfmt::skip]
-pub static SUBPROGRAM_FLAGS: Names = Names { prefix: "DISPFlag", entries: &[
+pub static SUBPROGRAM_FLAGS: Names = Names { prefix: "DISPFlag", max: 0xffff_ffff, entries: &[
     ("Zero", 0x0), ("Virtual", 0x1), ("PureVirtual", 0x2), ("LocalToUnit", 0x4), ("Definition", 0x8),
     ("Optimized", 0x10), ("Pure", 0x20), ("Elemental", 0x40), ("Recursive", 0x80), ("MainSubprogram", 0x100),
     ("Deleted", 0x200), ("ObjCDirect", 0x800),

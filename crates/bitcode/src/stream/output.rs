@@ -1,0 +1,206 @@
+//! Writing blocks and records.
+
+use super::*;
+
+/// An abbreviation, and its position among those of its block.
+#[derive(Clone, Debug)]
+pub struct Abbrev {
+    id: u64,
+    /// The first is the record's code, a literal.
+    encodings: Vec<Encoding>,
+}
+
+impl Abbrev {
+    pub fn new(position: usize, encodings: &[Encoding]) -> Abbrev {
+        Abbrev { id: FIRST_ABBREV + position as u64, encodings: encodings.into() }
+    }
+}
+
+/// What [`BitWriter::end_block`] needs to close a block.
+#[must_use]
+pub struct OpenBlock {
+    start: usize,
+    outer_width: u8,
+}
+
+pub struct BitWriter {
+    bytes: Vec<u8>,
+    /// Bits that do not yet fill a 64-bit word.
+    pending: u64,
+    pending_count: u32,
+    /// The width of abbreviation ids in the current block.
+    width: u8,
+}
+
+impl Default for BitWriter {
+    fn default() -> Self {
+        BitWriter::inside_block(OUTER_WIDTH, 0)
+    }
+}
+
+impl BitWriter {
+    /// A writer for a part of a block, which [`BitWriter::append`] later puts in place.
+    pub fn inside_block(width: u8, capacity: usize) -> BitWriter {
+        BitWriter { bytes: Vec::with_capacity(capacity), pending: 0, pending_count: 0, width }
+    }
+
+    /// `value` must fit in `width` bits, at most 64.
+    #[inline(always)]
+    pub fn fixed(&mut self, value: u64, width: u32) {
+        debug_assert_eq!(value.unbounded_shr(width), 0);
+        self.pending |= value << self.pending_count;
+        self.pending_count += width;
+        if self.pending_count >= 64 {
+            self.bytes.extend_from_slice(&self.pending.to_le_bytes());
+            self.pending_count -= 64;
+            self.pending = value.unbounded_shr(width - self.pending_count);
+        }
+    }
+
+    #[inline(always)]
+    pub fn vbr(&mut self, mut value: u64, width: u32) {
+        let more = 1 << (width - 1);
+        while value >= more {
+            self.fixed(value & (more - 1) | more, width);
+            value >>= width - 1;
+        }
+        self.fixed(value, width);
+    }
+
+    /// Pads to a 32-bit boundary, and leaves nothing pending.
+    fn align(&mut self) {
+        let length = self.pending_count.next_multiple_of(32) as usize / 8;
+        self.bytes.extend_from_slice(&self.pending.to_le_bytes()[..length]);
+        (self.pending, self.pending_count) = (0, 0);
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        self.align();
+        self.bytes
+    }
+
+    /// Adds the bits of another writer. One that holds blocks or blobs must be added at a 32-bit boundary.
+    pub fn append(&mut self, other: &BitWriter) {
+        if self.pending_count.is_multiple_of(32) {
+            self.align();
+            self.bytes.extend_from_slice(&other.bytes);
+        } else {
+            other.bytes.as_chunks().0.iter().for_each(|&word| self.fixed(u32::from_le_bytes(word).into(), 32));
+        }
+        self.fixed(other.pending, other.pending_count);
+    }
+
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
+    pub fn byte_count(&self) -> usize {
+        self.bytes.len() + 8
+    }
+
+    pub fn enter_block(&mut self, kind: u32, width: u8) -> OpenBlock {
+        self.fixed(ENTER_BLOCK, self.width.into());
+        self.vbr(kind.into(), 8);
+        self.vbr(width.into(), 4);
+        self.align();
+        self.bytes.extend_from_slice(&[0; 4]);
+        OpenBlock { start: self.bytes.len(), outer_width: std::mem::replace(&mut self.width, width) }
+    }
+
+    pub fn end_block(&mut self, block: OpenBlock) {
+        self.fixed(END_BLOCK, self.width.into());
+        self.align();
+        let words = u32::try_from((self.bytes.len() - block.start) / 4).expect("a block is under 16 GiB");
+        self.bytes[block.start - 4..block.start].copy_from_slice(&words.to_le_bytes());
+        self.width = block.outer_width;
+    }
+
+    pub fn define(&mut self, abbrev: &Abbrev) {
+        self.fixed(DEFINE_ABBREV, self.width.into());
+        self.vbr(abbrev.encodings.len() as u64, 5);
+        for &encoding in &abbrev.encodings {
+            let (kind, width) = match encoding {
+                Encoding::Literal(value) => {
+                    self.fixed(1, 1);
+                    self.vbr(value, 8);
+                    continue;
+                }
+                Encoding::Fixed(width) => (1, Some(width)),
+                Encoding::Vbr(width) => (2, Some(width)),
+                Encoding::Array => (3, None),
+                Encoding::Char6 => (4, None),
+                Encoding::Blob => (5, None),
+            };
+            self.fixed(kind << 1, 4);
+            if let Some(width) = width {
+                self.vbr(width.into(), 5);
+            }
+        }
+    }
+
+    /// Writes a record without an abbreviation.
+    pub fn record(&mut self, code: u32, operands: &[u64]) {
+        self.fixed(UNABBREVIATED, self.width.into());
+        self.vbr(code.into(), 6);
+        self.vbr(operands.len() as u64, 6);
+        for &operand in operands {
+            self.vbr(operand, 6);
+        }
+    }
+
+    /// Writes a record of some numbers and then the bytes of a string.
+    pub fn text_record(&mut self, code: u32, numbers: &[u64], text: &[u8]) {
+        self.record(code, &numbers.iter().copied().chain(text.iter().map(|&byte| byte.into())).collect::<Vec<_>>());
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, encoding: Encoding, value: u64) {
+        match encoding {
+            Encoding::Fixed(width) => self.fixed(value, width.into()),
+            Encoding::Vbr(width) => self.vbr(value, width.into()),
+            Encoding::Char6 => self.fixed(CHAR6_CODES[value as usize].into(), 6),
+            _ => debug_assert_eq!(encoding, Encoding::Literal(value)),
+        }
+    }
+
+    /// Starts a record whose operands the caller writes in the encodings of `abbrev`.
+    #[inline(always)]
+    pub fn begin(&mut self, abbrev: &Abbrev) {
+        self.fixed(abbrev.id, self.width.into());
+    }
+
+    /// Writes a record whose operands fit `abbrev`.
+    pub fn abbreviated(&mut self, abbrev: &Abbrev, operands: &[u64]) {
+        self.begin(abbrev);
+        for (index, &encoding) in abbrev.encodings[1..].iter().enumerate() {
+            match encoding {
+                Encoding::Array => return self.array(abbrev, operands[index..].iter().copied()),
+                Encoding::Blob => return,
+                _ => self.scalar(encoding, operands[index]),
+            }
+        }
+    }
+
+    /// Writes a record that ends in a string, as an array or a blob.
+    pub fn abbreviated_text(&mut self, abbrev: &Abbrev, numbers: &[u64], text: &[u8]) {
+        self.begin(abbrev);
+        for (&encoding, &number) in abbrev.encodings[1..].iter().zip(numbers) {
+            self.scalar(encoding, number);
+        }
+        if abbrev.encodings.last() == Some(&Encoding::Blob) {
+            self.vbr(text.len() as u64, 6);
+            self.align();
+            self.bytes.extend_from_slice(text);
+            self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
+        } else {
+            self.array(abbrev, text.iter().map(|&byte| byte.into()));
+        }
+    }
+
+    #[inline(always)]
+    fn array(&mut self, abbrev: &Abbrev, elements: impl ExactSizeIterator<Item = u64>) {
+        let encoding = abbrev.encodings[abbrev.encodings.len() - 1];
+        self.vbr(elements.len() as u64, 6);
+        elements.for_each(|element| self.scalar(encoding, element));
+    }
+}

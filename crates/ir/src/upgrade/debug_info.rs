@@ -1,0 +1,55 @@
+//! Old forms of debug info, and the removal of what cannot be used.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::metadata::dwarf::op;
+use crate::metadata::{NodeKind, expression_operations};
+use crate::{Body, Context, Inst, Md, MdKind, Module};
+
+/// The expression for what is stored at the address that `expression` computes.
+pub fn dereferenced(cx: &Context, expression: Md) -> Md {
+    let mut elements = cx.expression_elements(expression);
+    let is_body = |operation: &&[u64]| !matches!(operation[0], op::LLVM_FRAGMENT | op::STACK_VALUE);
+    let end = expression_operations(&elements).take_while(is_body).map(<[u64]>::len).sum();
+    elements.insert(end, op::DEREF);
+    cx.md_expression(&elements)
+}
+
+/// Removes every location, debug record and compile unit. Returns whether there was any.
+pub fn strip_debug_info(module: &mut Module) -> bool {
+    let cx = module.globals.cx().clone();
+    let named = module.named_metadata.len();
+    module
+        .named_metadata
+        .retain(|(name, _)| !cx.bytes(*name).starts_with(b"llvm.dbg.") && cx.bytes(*name) != b"llvm.gcov");
+    let mut changed = named != module.named_metadata.len();
+    for id in module.globals.ids().to_vec() {
+        changed |= module.globals[id].attachment(MdKind::DBG).is_some();
+        module.globals[id].metadata.retain(|attachment| attachment.0 != MdKind::DBG);
+    }
+    let stripped = module.bodies.par_iter_mut().filter(|(_, body)| body.has_debug_info());
+    stripped.map(|(_, body)| strip_body(&cx, body)).count() > 0 || changed
+}
+
+fn strip_body(cx: &Context, body: &mut Body) {
+    body.strip_debug_info();
+    let heap_site = cx.md_kind(b"heapallocsite");
+    let mut loop_ids = FxHashMap::default();
+    for inst in (1..body.inst_bound()).map(Inst::from_index) {
+        let set = cx.map_attachments(body.metadata(inst), |kind, node| match kind {
+            MdKind::LOOP => *loop_ids.entry(node).or_insert_with(|| loop_id_without_locations(cx, node)),
+            _ => (kind != MdKind::ASSIGN_ID && kind != heap_site).then_some(node),
+        });
+        body.set_debug_metadata(inst, set);
+    }
+}
+
+/// `None` if the locations were all that it had.
+fn loop_id_without_locations(cx: &Context, id: Md) -> Option<Md> {
+    let Some((_, properties)) = cx.md_operands(id).split_first() else { return Some(id) };
+    let is_location = |md| cx.md_node_of(md, NodeKind::Location).is_some();
+    let has_location = |md| is_location(md) || cx.md_operands(md).iter().copied().any(is_location);
+    let kept: Vec<Md> = properties.iter().copied().filter(|&property| !has_location(property)).collect();
+    if kept.len() == properties.len() { Some(id) } else { (!kept.is_empty()).then(|| cx.md_self_referential(&kept)) }
+}
