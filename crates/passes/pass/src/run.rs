@@ -68,7 +68,7 @@ pub struct Findings {
 /// Shared by all threads of a run.
 pub struct Run {
     pub(crate) settings: Settings,
-    pub(crate) tools: Tools,
+    pub tools: Tools,
     /// Whether anything has to happen around each pass.
     pub(crate) is_watched: bool,
     pub(crate) bisect_count: AtomicU64,
