@@ -19,7 +19,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
 
 /// Like [`read`], with another triple or data layout than the module's.
 pub fn read_for_target(bytes: &[u8], target: &TargetOverride) -> Result<Module, Error> {
-    ferropt_asm::parse(bytes, target).map_err(|error| Error::syntax(bytes, error.offset, error.message))
+    ferropt_asm::parse_for_target(bytes, target).map_err(|error| Error::syntax(bytes, error.offset, error.message))
 }
 
 /// Writes a module in large pieces, so `out` needs no buffer.
