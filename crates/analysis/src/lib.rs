@@ -1,1 +1,3 @@
 //! Facts about LLVM IR: folding, known bits, ranges, aliasing, loops and scalar evolution.
+
+pub mod cost;

@@ -1,1 +1,9 @@
 //! Transformations that several passes share.
+
+pub mod blocks;
+pub mod dead;
+pub mod edges;
+pub mod merge;
+pub mod ssa;
+pub mod terminators;
+pub mod weights;
