@@ -1,1 +1,117 @@
 //! Checks that a module is valid LLVM IR.
+//!
+//! It rejects nothing that LLVM's verifier accepts. It does not know the intrinsics of targets, and checks them as
+//! ordinary calls. Faults in debug info are told apart, because a module is still usable once that is stripped.
+
+/// Fails the enclosing check with a formatted message unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Fault::new(format_args!($($message)+)));
+        }
+    }};
+}
+
+mod attachments;
+mod attributes;
+mod calls;
+mod constants;
+mod debug_code;
+mod debug_nodes;
+mod exceptions;
+mod function;
+mod globals;
+mod intrinsics;
+mod module_metadata;
+mod operations;
+
+use std::fmt;
+
+use ferropt_ir::{Body, GlobalId, Globals, Inst, Module};
+use rayon::prelude::*;
+
+use crate::function::Checker;
+
+/// The first thing that is wrong, in the order of the module.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// Says what is wrong, and where.
+    pub message: String,
+    pub global: Option<GlobalId>,
+    pub inst: Option<Inst>,
+    in_debug_info: bool,
+}
+
+impl Error {
+    /// Whether only debug info is wrong: all else was checked, and is valid.
+    pub fn is_debug_info(&self) -> bool {
+        self.in_debug_info
+    }
+}
+
+/// Globals are checked in this many pieces per thread, each with its own caches.
+const PIECES_PER_THREAD: usize = 8;
+
+pub fn verify_module(module: &Module) -> Result<(), Error> {
+    let ids = module.globals.ids();
+    let piece = ids.len().div_ceil(PIECES_PER_THREAD * rayon::current_num_threads()).max(1);
+    let check_piece = |ids: &[GlobalId]| {
+        let mut checker = Checker::new(&module.globals);
+        let result = ids.iter().try_for_each(|&id| checker.global(id, module.bodies.get(id)));
+        result.err().or(checker.debug_error)
+    };
+    let (mut errors, debug_result) = rayon::join(
+        || ids.par_chunks(piece).with_max_len(1).filter_map(check_piece).collect::<Vec<Error>>(),
+        || debug_nodes::check_module(module),
+    );
+    errors.extend(module_metadata::check(module).err().map(|fault| *fault.0));
+    errors.extend(debug_result.err().map(Fault::in_debug_info));
+    errors.into_iter().min_by_key(Error::is_debug_info).map_or(Ok(()), Err)
+}
+
+/// Checks one function's header and code, without the metadata nodes that it shares with others.
+pub fn verify_function(globals: &Globals, id: GlobalId, body: &Body) -> Result<(), Error> {
+    let mut checker = Checker::new(globals);
+    checker.global(id, Some(body))?;
+    checker.debug_error.map_or(Ok(()), Err)
+}
+
+/// An [`Error`] on its way up, as small as a pointer.
+struct Fault(Box<Error>);
+
+type Check<T = ()> = Result<T, Fault>;
+
+impl Fault {
+    #[cold]
+    #[inline(never)]
+    fn new(message: fmt::Arguments) -> Self {
+        Self(Box::new(Error { message: message.to_string(), global: None, inst: None, in_debug_info: false }))
+    }
+
+    #[cold]
+    fn at(mut self, body: &Body, inst: Inst) -> Self {
+        let block = body.block_of(inst);
+        let position = body.insts(block).take_while(|&other| other != inst).count() + 1;
+        let label = match body.name(block) {
+            name if name.is_empty() => (body.blocks().take_while(|&other| other != block).count() + 1).to_string(),
+            name => format!("%{}", body.cx().text(name)),
+        };
+        let opcode = body.opcode(inst).name();
+        self.0.message = format!("{} (the '{opcode}' at position {position} of block {label})", self.0.message);
+        self.0.inst = Some(inst);
+        self
+    }
+
+    #[cold]
+    fn within(mut self, globals: &Globals, id: GlobalId) -> Self {
+        self.0.message = format!("in @{}: {}", globals.name(id), self.0.message);
+        self.0.global = Some(id);
+        self
+    }
+
+    fn in_debug_info(self) -> Error {
+        Error { in_debug_info: true, ..*self.0 }
+    }
+}

@@ -1,0 +1,180 @@
+//! The structure of a body: blocks, phis, and that definitions dominate their uses.
+
+use ferropt_ir::{
+    AttrList, Block, Body, Const, Context, Env, GlobalId, Globals, Inst, Md, MdSet, Opcode, Type, Value, ValueKind,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Check, Error, Fault, attachments, exceptions, operations};
+
+/// Checks globals one after another, and remembers which shared things it has found valid.
+pub(crate) struct Checker<'m> {
+    pub cx: &'m Context,
+    pub globals: &'m Globals,
+    /// The first fault in debug info, which does not end the search for others.
+    pub debug_error: Option<Error>,
+    pub valid_constants: FxHashSet<Value>,
+    /// With the function type, and the callee if that is an intrinsic.
+    pub valid_calls: FxHashSet<(AttrList, Type, Option<GlobalId>)>,
+    pub valid_headers: FxHashSet<(AttrList, Type)>,
+    valid_attachments: FxHashSet<(MdSet, Opcode, Type)>,
+    /// The subprogram of each scope, and the outermost one of each inlined-at location.
+    pub subprograms: FxHashMap<Md, Md>,
+    /// For each block, the last phi that had an entry for it.
+    last_phi: Vec<Option<Inst>>,
+}
+
+impl<'m> Checker<'m> {
+    pub fn new(globals: &'m Globals) -> Self {
+        Self {
+            cx: globals.cx(),
+            globals,
+            debug_error: None,
+            valid_constants: FxHashSet::default(),
+            valid_calls: FxHashSet::default(),
+            valid_headers: FxHashSet::default(),
+            valid_attachments: FxHashSet::default(),
+            subprograms: FxHashMap::default(),
+            last_phi: Vec::new(),
+        }
+    }
+
+    pub fn global(&mut self, id: GlobalId, body: Option<&Body>) -> Result<(), Error> {
+        let env = self.globals.env(id);
+        let locate = |fault: Fault| fault.within(env.globals, id);
+        let result = self.header(env).and_then(|()| body.map_or(Ok(()), |body| self.body(env, body)));
+        result.map_err(|fault| *locate(fault).0)?;
+        if self.debug_error.is_none() {
+            self.debug_error = self.debug_info(env, body).err().map(|fault| locate(fault).in_debug_info());
+        }
+        Ok(())
+    }
+
+    fn body(&mut self, env: Env, body: &Body) -> Check {
+        let params = self.cx.signature(env.function.value_type).1;
+        ensure!(body.params().map(|param| body.ty(param)).eq(params.iter().copied()), "the body has other parameters");
+        ensure!(body.block_count() != 0, "a definition needs a block");
+        for block in body.blocks() {
+            let is_finished = body.last_inst(block).is_some_and(|last| body.opcode(last).is_terminator());
+            ensure!(is_finished, "block '{}' has no terminator", self.cx.text(body.name(block)));
+            ensure!(body.successors(block).all(|to| body.is_block_live(to)), "a branch goes to an erased block");
+        }
+        ensure!(body.preds(body.entry()).is_empty(), "the entry block has a predecessor");
+        self.last_phi.clear();
+        for block in body.blocks() {
+            let mut past_phis = false;
+            let last = body.terminator(block);
+            for inst in body.insts(block) {
+                let opcode = body.opcode(inst);
+                let placed = || {
+                    ensure!(!opcode.is_terminator() || inst == last, "a terminator is in the middle of a block");
+                    ensure!(opcode != Opcode::Phi || !past_phis, "phis must come first in their block");
+                    ensure!(!opcode.is_exception_pad() || !past_phis, "only phis may precede an exception pad");
+                    Ok(())
+                };
+                placed().and_then(|()| self.inst(env, body, block, inst)).map_err(|fault| fault.at(body, inst))?;
+                past_phis |= opcode != Opcode::Phi;
+            }
+        }
+        self.special_params(env, body)
+    }
+
+    #[inline]
+    fn inst(&mut self, env: Env, body: &Body, block: Block, inst: Inst) -> Check {
+        let (op, operands) = (body.op(inst), body.operands(inst));
+        if op.opcode == Opcode::Phi {
+            self.phi(body, block, inst)?;
+        } else {
+            for (index, &operand) in operands.iter().enumerate() {
+                if let Some(def) = operand.as_inst() {
+                    let is_available =
+                        is_plainly_available(body, def, block, inst) || dominates(body, def, inst, index)?;
+                    ensure!(is_available, "operand {index} does not dominate its use");
+                } else if operand.as_small_int().is_none() {
+                    self.other_operand(body, inst, index)?;
+                }
+            }
+        }
+        match op.opcode {
+            Opcode::Phi => {}
+            Opcode::Call | Opcode::Invoke | Opcode::CallBr => self.call(env, body, inst)?,
+            _ => operations::check(env, body, inst)?,
+        }
+        if op.opcode.is_exception_pad() || op.opcode.is_terminator() && op.opcode >= Opcode::Resume {
+            exceptions::check(env, body, inst)?;
+        }
+        let metadata = body.metadata(inst);
+        if !metadata.is_empty() {
+            if self.valid_attachments.insert((metadata, op.opcode, op.ty)) {
+                attachments::check_set(self.cx, metadata, op)?;
+            }
+            if op.opcode.is_terminator() {
+                attachments::check_branch_weights(body, inst)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn other_operand(&mut self, body: &Body, inst: Inst, index: usize) -> Check {
+        let operand = body.operand(inst, index);
+        ensure!(operand != Value::NONE, "operand {index} is missing");
+        let is_callee = index == 0 && body.opcode(inst).is_call();
+        match operand.kind() {
+            ValueKind::Arg(param) => ensure!(param < body.param_count(), "operand {index} is no parameter"),
+            ValueKind::Global(id) => {
+                ensure!(!self.globals[id].is_removed(), "it uses the removed global @{}", self.globals.name(id));
+                let may_be_named = is_callee || !self.is_intrinsic(id) || body.opcode(inst).is_call();
+                ensure!(may_be_named, "the address of an intrinsic cannot be taken");
+            }
+            ValueKind::Interned if operand != Value::NULL => match self.cx.constant(operand) {
+                Some(Const::InlineAsm(_)) => ensure!(is_callee, "inline assembly can only be called"),
+                _ => self.constant(operand)?,
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether a function has a name that LLVM reserves, known here or not.
+    pub fn is_intrinsic(&self, id: GlobalId) -> bool {
+        self.globals[id].is_function() && self.cx.bytes(self.globals[id].name).starts_with(b"llvm.")
+    }
+
+    fn phi(&mut self, body: &Body, block: Block, phi: Inst) -> Check {
+        let (ty, operands) = (body.ty(phi), body.operands(phi));
+        ensure!(!matches!(ty, Type::TOKEN | Type::VOID), "a phi cannot have this type");
+        ensure!(operands.len() == 2 * body.preds(block).len(), "a phi needs one entry for each predecessor");
+        self.last_phi.resize(body.block_bound(), None);
+        for (entry, &[value, pred]) in operands.as_chunks::<2>().0.iter().enumerate() {
+            let is_new_pred = pred.as_block().is_some_and(|pred| {
+                body.has_edge(pred, block) && self.last_phi[pred.index()].replace(phi) != Some(phi)
+            });
+            ensure!(is_new_pred, "the entries of a phi do not match the predecessors");
+            match value.as_inst() {
+                Some(def) => ensure!(dominates(body, def, phi, 2 * entry)?, "entry {entry} does not dominate its edge"),
+                None => self.other_operand(body, phi, 2 * entry)?,
+            }
+            ensure!(body.ty(value) == ty, "entry {entry} has the wrong type");
+        }
+        Ok(())
+    }
+}
+
+/// The common cases, which need no dominator tree.
+#[inline]
+fn is_plainly_available(body: &Body, def: Inst, block: Block, user: Inst) -> bool {
+    if !body.is_placed(def) {
+        return false;
+    }
+    let home = body.block_of(def);
+    if home == block { body.comes_before(def, user) } else { home == body.entry() && !body.opcode(def).is_terminator() }
+}
+
+fn dominates(body: &Body, def: Inst, user: Inst, index: usize) -> Check<bool> {
+    ensure!(body.is_placed(def), "operand {index} is an instruction that is in no block");
+    let both_edges_agree = body.opcode(def) == Opcode::Invoke && {
+        let (normal, unwind) = body.invoke_targets(def);
+        normal == unwind
+    };
+    Ok(both_edges_agree || body.dominators().dominates_use(body, def, body.use_of(user, index)))
+}
