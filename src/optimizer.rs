@@ -94,6 +94,15 @@ impl Optimizer {
     }
 }
 
-fn verify_input(module: &mut Module, _run: &Run) -> Result<(), Error> {
-    ferropt_verify::verify_module(module).map_err(|error| Error::Invalid(error.to_string()))
+/// Code whose debug info alone is invalid is still worth optimizing, without it.
+fn verify_input(module: &mut Module, run: &Run) -> Result<(), Error> {
+    let mut result = ferropt_verify::verify_module(module);
+    if let Err(error) = &result
+        && error.is_debug_info()
+    {
+        run.print(&format!("warning: ignoring invalid debug info: {error}\n"));
+        ferropt_ir::upgrade::strip_debug_info(module);
+        result = ferropt_verify::verify_module(module);
+    }
+    result.map_err(|error| Error::Invalid(error.to_string()))
 }
