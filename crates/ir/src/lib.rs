@@ -47,6 +47,7 @@ pub use intrinsics::Intrinsic;
 pub use metadata::{DebugLoc, Md, MdKind, MdSet};
 pub use module::{Bodies, Globals, Module};
 pub use op::{Flags, Op, Opcode, Ordering, Pred, RmwOp, TailKind};
-pub use target::{Arch, Target, TargetOverride};
+pub use load::TargetOverride;
+pub use target::{Arch, Target};
 pub use types::{FloatKind, Type, TypeData, TypeKind};
 pub use value::{Value, ValueKind, ValueMap};

@@ -49,20 +49,6 @@ impl Target {
     }
 }
 
-/// What a reader uses in place of the module's own triple and data layout.
-#[derive(Clone, Debug, Default)]
-pub struct TargetOverride {
-    pub triple: Option<String>,
-    pub data_layout: Option<String>,
-}
-
-impl TargetOverride {
-    /// The target of a module that says this of itself.
-    pub fn apply(&self, triple: &str, data_layout: &str) -> Result<Target, DataLayoutError> {
-        Target::new(self.triple.as_deref().unwrap_or(triple), self.data_layout.as_deref().unwrap_or(data_layout))
-    }
-}
-
 fn is_apple(triple: &str) -> bool {
     ["darwin", "macos", "-ios", "-tvos", "-watchos", "-macho"].iter().any(|system| triple.contains(system))
 }
