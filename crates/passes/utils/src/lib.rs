@@ -3,6 +3,8 @@
 pub mod blocks;
 pub mod dead;
 pub mod edges;
+pub mod lcssa;
+pub mod loop_simplify;
 pub mod merge;
 pub mod ssa;
 pub mod terminators;
