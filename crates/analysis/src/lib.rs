@@ -1,3 +1,12 @@
 //! Facts about LLVM IR: folding, known bits, ranges, aliasing, loops and scalar evolution.
 
 pub mod cost;
+pub mod facts;
+pub mod fold;
+pub mod libfunc;
+pub mod query;
+mod simplify;
+
+pub use facts::KnownBits;
+pub use libfunc::LibFunc;
+pub use query::Query;
