@@ -19,6 +19,9 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
 
 /// Like [`read`], with another triple or data layout than the module's.
 pub fn read_for_target(bytes: &[u8], target: &TargetOverride) -> Result<Module, Error> {
+    if ferropt_bitcode::is_bitcode(bytes) {
+        return ferropt_bitcode::read_for_target(bytes, target).map_err(|error| Error::Bitcode(error.to_string()));
+    }
     ferropt_asm::parse_for_target(bytes, target).map_err(|error| Error::syntax(bytes, error.offset, error.message))
 }
 
@@ -26,6 +29,6 @@ pub fn read_for_target(bytes: &[u8], target: &TargetOverride) -> Result<Module, 
 pub fn write(module: &Module, format: Format, out: &mut dyn Write) -> Result<(), Error> {
     match format {
         Format::Text => Ok(ferropt_asm::print(module, out)?),
-        Format::Bitcode => Err(Error::Bitcode("bitcode cannot be written yet; use -S".into())),
+        Format::Bitcode => Ok(out.write_all(&ferropt_bitcode::write(module))?),
     }
 }

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use crate::data_layout::DataLayoutError;
 use crate::metadata::{Field, NodeFields, NodeKind, dwarf};
 use crate::{
-    Align, Const, Context, DebugLoc, DebugRecord, Flags, Md, Op, Opcode, RecordKind, Symbol, Target, Type, TypeData,
-    TypeKind, Value, upgrade,
+    Align, Const, Context, DebugLoc, DebugRecord, Flags, Md, Op, Opcode, RecordKind, Symbol, Target, Type, TypeKind,
+    Value, upgrade,
 };
 
 /// How deep types, constants and metadata spelt in place may nest. Code may recurse on types and constants.
@@ -29,8 +29,10 @@ impl TargetOverride {
     /// The target of a module that states the given triple and data layout.
     pub fn target(&self, triple: &[u8], data_layout: &[u8]) -> Result<Target, DataLayoutError> {
         let triple = self.triple.clone().unwrap_or_else(|| String::from_utf8_lossy(triple).into_owned());
-        let upgraded = || upgrade::data_layout(&String::from_utf8_lossy(data_layout), &triple);
-        Target::new(&triple, &self.data_layout.clone().unwrap_or_else(upgraded))
+        Target::new(
+            &triple,
+            &self.data_layout.clone().unwrap_or_else(|| String::from_utf8_lossy(data_layout).into_owned()),
+        )
     }
 }
 
@@ -53,6 +55,10 @@ pub fn can_contain(container: TypeKind, element: Type) -> bool {
     }
 }
 
+pub fn can_be_variable(ty: Type) -> bool {
+    can_contain(TypeKind::Array, ty)
+}
+
 pub fn can_be_returned(ty: Type) -> bool {
     !matches!(ty.kind(), TypeKind::Function | TypeKind::Label | TypeKind::Metadata)
 }
@@ -70,14 +76,8 @@ impl TypeDepths {
     fn depth(&mut self, cx: &Context, ty: Type, room: usize) -> Option<usize> {
         let Some(index) = ty.interned_index() else { return Some(0) };
         if self.0[index] == 0 {
-            let (first, rest) = match cx.type_data(ty)? {
-                TypeData::Vector { element, .. } | TypeData::Array { element, .. } => (Some(element), &[][..]),
-                TypeData::Function { ret, params, .. } => (Some(ret), &**params),
-                TypeData::TargetExt { types, .. } => (None, &**types),
-                _ => (None, cx.fields(ty)),
-            };
-            let (room, mut parts) = (room.checked_sub(1)?, first.into_iter().chain(rest));
-            self.0[index] = 1 + parts.try_fold(0, |most, &part| Some(self.depth(cx, part, room)?.max(most)))? as u16;
+            let (room, mut parts) = (room.checked_sub(1)?, cx.type_parts(ty));
+            self.0[index] = 1 + parts.try_fold(0, |most, part| Some(self.depth(cx, part, room)?.max(most)))? as u16;
         }
         Some(self.0[index].into()).filter(|&depth| depth <= room)
     }
@@ -159,9 +159,6 @@ pub fn numbered_label(cx: &Context, number: u64) -> Symbol {
 pub fn check_fields(cx: &Context, fields: &NodeFields, distinct: bool) -> Result<(), &'static str> {
     let has = |field| fields.get(field).is_some();
     let is_definition = || cx.md_int(fields.get(Field::SpFlags)).unwrap_or(0) & dwarf::SUBPROGRAM_DEFINITION != 0;
-    let is_negative = || {
-        cx.md_as_value(fields.get(Field::Value)).and_then(|value| cx.as_int(value)).is_some_and(|int| int.is_negative())
-    };
     use NodeKind::*;
     Err(match fields.kind {
         Location | LocalVariable | LexicalBlock | LexicalBlockFile | Label if !has(Field::Scope) => {
@@ -174,9 +171,15 @@ pub fn check_fields(cx: &Context, fields: &NodeFields, distinct: bool) -> Result
             "a compile unit has either 'language' or 'sourceLanguageName'"
         }
         File if has(Field::ChecksumKind) != has(Field::Checksum) => "'checksumkind' and 'checksum' go together",
-        Enumerator if has(Field::IsUnsigned) && is_negative() => "an unsigned enumerator cannot be negative",
         _ => return Ok(()),
     })
+}
+
+/// The location that a node describes, if a [`DebugLoc`] is sure to hold all of it.
+pub fn plain_location(cx: &Context, kind: NodeKind, operands: &[Md]) -> Option<DebugLoc> {
+    let group = kind.slot(Field::AtomGroup)?;
+    let fits = operands.get(group).and_then(|&group| cx.md_int(group)).is_none_or(|group| group <= u32::MAX.into());
+    fits.then(|| cx.debug_loc_from_fields(operands))
 }
 
 /// An operand of a debug record, which unlike other metadata may name local values.

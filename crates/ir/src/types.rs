@@ -344,6 +344,17 @@ impl Context {
         }
     }
 
+    /// The types directly inside a type: elements, fields, a result and then parameters.
+    pub fn type_parts(&self, ty: Type) -> impl Iterator<Item = Type> {
+        let (first, rest) = match self.type_data(ty) {
+            Some(TypeData::Vector { element, .. } | TypeData::Array { element, .. }) => (Some(element), &[][..]),
+            Some(TypeData::Function { ret, params, .. }) => (Some(ret), &**params),
+            Some(TypeData::TargetExt { types, .. }) => (None, &**types),
+            _ => (None, self.fields(ty)),
+        };
+        first.into_iter().chain(rest).copied()
+    }
+
     /// The element type of a vector; any other type itself.
     #[inline]
     pub fn scalar_type(&self, ty: Type) -> Type {

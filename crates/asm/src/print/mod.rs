@@ -71,6 +71,14 @@ pub fn print_function(globals: &Globals, id: GlobalId, body: &Body) -> String {
     String::from_utf8_lossy(&printer.out.0).into_owned()
 }
 
+/// The spelling of a type, for messages.
+pub(crate) fn type_name(cx: &Context, ty: Type) -> String {
+    let (no_module, numbering) = (Module::new(), Numbering::default());
+    let mut printer = Printer { cx, ..Printer::new(&no_module.globals, &numbering) };
+    printer.ty(ty);
+    String::from_utf8_lossy(&printer.out.0).into_owned()
+}
+
 /// Something that is spelt often, and at some cost.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Spelled {

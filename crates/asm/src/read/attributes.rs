@@ -29,7 +29,7 @@ impl Parser<'_, '_> {
     pub fn function_attributes(&mut self) -> Result<AttrSet> {
         let (mut attrs, mut groups) = (Attrs::default(), AttrSet::EMPTY);
         loop {
-            if self.peek() == b'#' {
+            if self.peek() == b'#' && self.peek_at(1).is_ascii_digit() {
                 // LLVM takes a group that is not defined for an empty one.
                 let group = self.symbols.attribute_groups.numbered(self.numbered()?).unwrap_or_default();
                 attrs.merge(self.cx.attrs(std::mem::replace(&mut groups, group)));

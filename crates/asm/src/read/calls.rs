@@ -1,12 +1,10 @@
 //! `call`, `invoke` and `callbr`.
 
 use ferropt_ir::load::DebugOperand;
-use ferropt_ir::{
-    AttrSet, Bundle, Const, FunctionInfo, Global, GlobalKind, InlineAsm, Intrinsic, Op, Opcode, Type, Value,
-};
+use ferropt_ir::{AttrSet, Bundle, Const, InlineAsm, Op, Opcode, Type, Value, upgrade};
 use smallvec::SmallVec;
 
-use super::cursor::{Name, Result, error_at, show};
+use super::cursor::{Name, Result, error_at};
 use super::function::{DebugOperands, FunctionParser};
 
 /// What a call calls. Two kinds need the function type, which may be known only after the arguments.
@@ -28,7 +26,7 @@ impl FunctionParser<'_, '_> {
         if opcode == Opcode::Call && self.rest().starts_with(b"@llvm.dbg.") {
             return self.debug_intrinsic().map(|()| None);
         }
-        let (callee_offset, callee) = (self.pos, self.callee(Type::ptr(space))?);
+        let callee = self.callee(Type::ptr(space))?;
         self.draft.operand(Value::NONE);
 
         let (mut types, mut attrs) = (SmallVec::<[Type; 8]>::new(), SmallVec::<[AttrSet; 8]>::new());
@@ -52,7 +50,7 @@ impl FunctionParser<'_, '_> {
         self.draft.pending_operands()[0] = match callee {
             Callee::Value(value) => value,
             Callee::Asm(asm) => cx.intern_constant(Const::InlineAsm(Box::new(InlineAsm { function_type, ..asm }))),
-            Callee::UndeclaredIntrinsic(name) => self.declare_intrinsic(&name, function_type, callee_offset)?,
+            Callee::UndeclaredIntrinsic(name) => upgrade::declare_implicitly(self.globals, &name, function_type).into(),
         };
         let attrs = self.function_attributes().map(|own| cx.attr_list(own, result_attrs, &attrs))?;
         if self.peek() == b'[' {
@@ -93,23 +91,6 @@ impl FunctionParser<'_, '_> {
             }
             _ => Err(error),
         })
-    }
-
-    fn declare_intrinsic(&self, name: &[u8], function_type: Type, offset: usize) -> Result<Value> {
-        let known = Intrinsic::from_name(name)
-            .and_then(|intrinsic| Some((intrinsic, intrinsic.overloads(self.cx, function_type)?)));
-        let id = match known {
-            Some((intrinsic, overloads)) => self.globals.declare_intrinsic(intrinsic, &overloads),
-            None => {
-                let name = self.cx.symbol(name);
-                let kind = GlobalKind::Function(FunctionInfo::default());
-                self.globals.request(name, || Global::new(name, function_type, kind))
-            }
-        };
-        if self.globals[id].value_type != function_type && self.globals.find(self.globals[id].name).is_none() {
-            return error_at(offset, format!("'@{}' is called with several types, so it must be declared", show(name)));
-        }
-        Ok(id.into())
     }
 
     /// An operand of the given type, which may be `metadata`.

@@ -215,7 +215,7 @@ impl<'a, 'm> FunctionParser<'a, 'm> {
 
     pub fn add_record(&mut self, kind: &[u8], operands: &[DebugOperand], loc: DebugLoc) {
         match load::debug_record(self.cx, kind, operands, loc) {
-            Some(record) => self.draft.record(record),
+            Some(record) => self.draft.record(self.draft.next_inst(), record),
             None => self.notes.has_invalid_debug_info = true,
         }
     }

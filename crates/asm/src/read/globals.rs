@@ -3,7 +3,7 @@
 use ferropt_ir::attributes::AttrPos;
 use ferropt_ir::{
     Align, Attr, AttrSet, DllStorage, FunctionInfo, Global, GlobalKind, Linkage, Symbol, ThreadLocal, Type,
-    UnnamedAddr, VariableInfo, Visibility,
+    UnnamedAddr, VariableInfo, Visibility, load,
 };
 use smallvec::SmallVec;
 
@@ -107,7 +107,7 @@ impl<'a> Parser<'a, '_> {
         }
         let start = self.pos;
         global.value_type = self.value_type()?;
-        if matches!(global.value_type, Type::LABEL | Type::METADATA | Type::TOKEN | Type::X86_AMX) {
+        if !load::can_be_variable(global.value_type) {
             return self.mismatch(start, "a global variable", global.value_type);
         }
         let initializer = if is_declaration { None } else { Some(self.constant(global.value_type)?) };
@@ -132,7 +132,7 @@ impl<'a> Parser<'a, '_> {
             }
             (b"code_model", GlobalKind::Variable(info)) => {
                 info.code_model = self.symbol()?;
-                if !ferropt_ir::load::CODE_MODELS.contains(&&*self.cx.text(info.code_model)) {
+                if !load::CODE_MODELS.contains(&&*self.cx.text(info.code_model)) {
                     return error_at(start, "there is no such code model");
                 }
             }

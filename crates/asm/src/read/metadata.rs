@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use ferropt_ir::metadata::{Field, FieldInfo, FieldType, NodeFields, NodeKind, Presence, dwarf};
-use ferropt_ir::{Context, DebugLoc, Md, MdKind, Type, load};
+use ferropt_ir::{DebugLoc, Md, MdKind, Type, load};
 use smallvec::SmallVec;
 
 use super::cursor::{Result, error_at, show};
@@ -107,7 +107,7 @@ impl Parser<'_, '_> {
         }
         if slot.id().is_some() {
             self.cx.md_fill(slot.id(), slot.kind, slot.distinct, &operands);
-        } else if let Some(location) = plain_location(self.cx, slot.kind, &operands) {
+        } else if let Some(location) = load::plain_location(self.cx, slot.kind, &operands) {
             slot.location.get_or_init(|| location);
         } else {
             slot.set_id(self.cx.md_uniqued(slot.kind, &operands));
@@ -269,6 +269,12 @@ impl Parser<'_, '_> {
         if kind.slot(Field::SpFlags).is_some_and(|slot| seen & 1 << slot == 0) {
             fields.set(Field::SpFlags, self.cx.md_number(old_flags.unwrap_or(dwarf::SUBPROGRAM_DEFINITION)));
         }
+        if fields.get(Field::IsUnsigned).is_some() {
+            let value = self
+                .unsigned(fields.get(Field::Value))
+                .map_or_else(|| error_at(start, "an unsigned enumerator cannot be negative"), Ok)?;
+            fields.set(Field::Value, value);
+        }
         load::check_fields(self.cx, &fields, distinct).map_or_else(|problem| error_at(start, problem), |()| Ok(fields))
     }
 
@@ -339,6 +345,13 @@ impl Parser<'_, '_> {
         Ok(self.cx.md_number(number))
     }
 
+    /// A [`Parser::big_integer`] without the bit for its sign, unless it is negative.
+    fn unsigned(&self, signed: Md) -> Option<Md> {
+        let value = self.cx.as_int(self.cx.md_as_value(signed)?).filter(|value| !value.is_negative())?;
+        let value = value.zext_or_trunc(value.active_bits().max(64));
+        Some(self.cx.md_value(self.cx.ap_int(Type::int(value.width()), value)))
+    }
+
     /// An integer of 64 bits, or as many more as it needs with its sign.
     fn big_integer(&mut self) -> Result<Md> {
         let digits = self.digits((self.peek() == b'-').into()).1;
@@ -346,10 +359,4 @@ impl Parser<'_, '_> {
         let value = value.sext_or_trunc(value.significant_bits().max(64));
         Ok(self.cx.md_value(self.cx.ap_int(Type::int(value.width()), value)))
     }
-}
-
-/// The location that a node describes, if a [`DebugLoc`] can hold all of it.
-fn plain_location(cx: &Context, kind: NodeKind, operands: &[Md]) -> Option<DebugLoc> {
-    let fits = kind == NodeKind::Location && operands.len() <= kind.slot(Field::AtomGroup)?;
-    fits.then(|| cx.debug_loc_from_fields(operands))
 }

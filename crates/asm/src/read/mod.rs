@@ -174,9 +174,7 @@ impl Parser<'_, '_> {
     }
 
     fn type_name(&self, ty: Type) -> String {
-        let mut name = Vec::new();
-        ferropt_ir::intrinsics::mangle_type(self.cx, ty, &mut name);
-        show(&name).into_owned()
+        crate::print::type_name(self.cx, ty)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::*;
 use crate::{Result, corrupt};
@@ -153,6 +153,8 @@ impl Abbreviation {
 pub struct BlockInfo(FxHashMap<u32, Vec<Abbreviation>>);
 
 impl BlockInfo {
+    pub const EMPTY: BlockInfo = BlockInfo(FxHashMap::with_hasher(FxBuildHasher));
+
     pub fn read(block: Block) -> Result<BlockInfo> {
         let mut info = BlockInfo::default();
         let mut reader = BlockReader { bits: Bits::new(block.bytes), width: block.width, abbrevs: Cow::default() };
@@ -272,17 +274,6 @@ impl<'a> BlockReader<'a> {
             return truncated();
         }
         Ok(Entry::Record(code.try_into().unwrap_or(u32::MAX)))
-    }
-
-    /// The next record's code, passing over nested blocks.
-    pub fn next_record(&mut self, record: &mut Record<'a>) -> Result<Option<u32>> {
-        loop {
-            match self.next(record)? {
-                Entry::Record(code) => return Ok(Some(code)),
-                Entry::Block(_) => {}
-                Entry::End => return Ok(None),
-            }
-        }
     }
 
     /// Handles what is not a record.

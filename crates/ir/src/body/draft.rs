@@ -133,9 +133,15 @@ impl Draft {
         }
     }
 
-    /// Adds a debug record before the next instruction.
-    pub fn record(&mut self, record: DebugRecord) {
-        self.records.push((self.next_inst(), record));
+    /// Adds a debug record before an instruction, which may be the next.
+    pub fn record(&mut self, before: Inst, record: DebugRecord) {
+        self.records.push((before, record));
+    }
+
+    pub fn set_loc_of_last_record(&mut self, loc: DebugLoc) {
+        if let Some((_, record)) = self.records.last_mut() {
+            record.loc = loc;
+        }
     }
 
     #[inline]
@@ -177,9 +183,7 @@ impl Draft {
             return Err(DraftError::TooLarge);
         }
         let is_followed = |(inst, _): &(Inst, DebugRecord)| inst.index() <= count;
-        if self.terminators.last().is_none_or(|last| last.index() != count)
-            || !self.records.last().is_none_or(is_followed)
-        {
+        if self.terminators.last().is_none_or(|last| last.index() != count) || !self.records.iter().all(is_followed) {
             return Err(DraftError::Unfinished);
         }
         let param_count = self.params.len();

@@ -157,6 +157,17 @@ impl Context {
     /// The one uniqued node with these contents.
     pub fn md_uniqued(&self, kind: NodeKind, operands: &[Md]) -> Md {
         let operands = trimmed(kind, operands);
+        self.find_uniqued(kind, operands, || self.md_append(kind, false, operands))
+    }
+
+    /// Lets [`Context::md_uniqued`] find a node that was reserved and filled, unless it has an equal one.
+    pub fn md_adopt_as_uniqued(&self, md: Md) {
+        if let Some(node) = self.md_node(md) {
+            self.find_uniqued(node.kind, &node.operands, || md);
+        }
+    }
+
+    fn find_uniqued(&self, kind: NodeKind, operands: &[Md], make: impl FnOnce() -> Md) -> Md {
         let full_hash = FxBuildHasher.hash_one((kind, operands));
         let (shard, hash) = ((full_hash >> 32) as usize % SHARDS, full_hash as u32);
         let mut table = self.metadata.nodes.uniqued[shard].lock().expect("no panic while interning");
@@ -164,7 +175,7 @@ impl Context {
             other == hash && self.md_node_of(md, kind).is_some_and(|node| *node.operands == *operands)
         };
         let entry = table.entry(widen(hash), is_same, |entry| widen(entry.0));
-        entry.or_insert_with(|| (hash, self.md_append(kind, false, operands))).get().1
+        entry.or_insert_with(|| (hash, make())).get().1
     }
 
     /// A new distinct node, or else the uniqued one.

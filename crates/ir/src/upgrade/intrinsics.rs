@@ -4,8 +4,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::attributes::AttrPos;
+use crate::intrinsics::mangle_type;
 use crate::{
-    Align, Attr, AttrList, Body, Context, Global, GlobalId, Inst, Intrinsic, Module, Opcode, Symbol, Type, Value,
+    Align, Attr, AttrList, Body, Context, FunctionInfo, Global, GlobalId, GlobalKind, Globals, Inst, Intrinsic, Module,
+    Opcode, Symbol, Type, Value,
 };
 
 /// How the arguments of an old call become those of a new one.
@@ -73,6 +75,32 @@ fn present_signature(cx: &Context, intrinsic: Intrinsic, old_type: Type) -> (Typ
         _ => {}
     }
     (cx.function_type(result, &params, variadic), change)
+}
+
+/// Declares an intrinsic that text calls without a declaration. Any thread may ask.
+pub fn declare_implicitly(globals: &Globals, name: &[u8], function_type: Type) -> GlobalId {
+    let cx = globals.cx();
+    if let Some(intrinsic) = Intrinsic::from_name(name)
+        && let Some(overloads) = intrinsic.overloads(cx, function_type)
+    {
+        return globals.declare_intrinsic(intrinsic, &overloads);
+    }
+    // One name may be called at several types, so until all calls are read the type is part of the name.
+    let mut key = [name, &[0]].concat();
+    mangle_type(cx, function_type, &mut key);
+    let key = cx.symbol(key);
+    globals.request(key, || Global::new(key, function_type, GlobalKind::Function(FunctionInfo::default())))
+}
+
+/// Repeats of a name get numeric suffixes, which LLVM replaces with the right ones.
+pub(super) fn name_implicit_declarations(module: &mut Module) {
+    let (cx, declared) = (module.globals.cx().clone(), module.globals.ids().len());
+    module.globals.adopt_requested();
+    for index in declared..module.globals.ids().len() {
+        let id = module.globals.ids()[index];
+        let name = cx.bytes(module.globals[id].name).split(|&byte| byte == 0).next().unwrap_or_default();
+        module.globals.replace(id, Global { name: cx.symbol(name), ..module.globals[id].clone() });
+    }
 }
 
 pub(super) fn upgrade_declarations(module: &mut Module) {

@@ -4,19 +4,23 @@
 //! as it is, and LLVM upgrades it when it reads the output.
 
 mod debug_info;
+mod expressions;
 mod intrinsics;
 
 pub use debug_info::{dereferenced, strip_debug_info};
 
+pub use expressions::{expand_removed_expressions, is_removed_expression};
+pub use intrinsics::declare_implicitly;
+
 use crate::attributes::{Captures, MemoryKind, ModRef};
-use crate::{Attrs, Context, Md, MdKind, MemoryEffects, Module, Opcode, Type};
+use crate::{Attrs, Context, Md, MdKind, MemoryEffects, Module, Type};
 
 /// The version of debug metadata that LLVM has written since release 3.6.
 const DEBUG_INFO_VERSION: u64 = 3;
 
 /// The last step of reading a module.
 pub fn finish_module(module: &mut Module) {
-    module.globals.adopt_requested();
+    intrinsics::name_implicit_declarations(module);
     intrinsics::upgrade_declarations(module);
     if module_flag(module, "Debug Info Version") != Some(DEBUG_INFO_VERSION) {
         strip_debug_info(module);
@@ -79,13 +83,6 @@ impl OldAttr {
     }
 }
 
-/// Whether constant expressions of this opcode are a thing of the past.
-pub fn is_removed_expression(opcode: Opcode) -> bool {
-    use Opcode::*;
-    let is_cast = matches!(opcode, Trunc | PtrToInt | PtrToAddr | IntToPtr | BitCast | AddrSpaceCast);
-    !is_cast && !matches!(opcode, Add | Sub | Xor | Gep | ExtractElement | InsertElement | ShuffleVector)
-}
-
 /// An instruction's attachment in its present form: a scalar TBAA type becomes an access tag.
 pub fn attachment(cx: &Context, kind: MdKind, node: Md) -> Md {
     let offset = || cx.md_value(cx.zero(Type::I64));
@@ -101,7 +98,7 @@ pub fn attachment(cx: &Context, kind: MdKind, node: Md) -> Md {
     }
 }
 
-/// The layout that LLVM's code generator will use: since release 18 it aligns `i128` to 16 bytes on several targets.
+/// The layout that LLVM gives old bitcode: since release 18 it aligns `i128` to 16 bytes on several targets.
 pub fn data_layout(layout: &str, triple: &str) -> String {
     const I128: &str = "i128:128";
     let mut parts: Vec<&str> = layout.split('-').collect();
