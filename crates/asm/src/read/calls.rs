@@ -23,8 +23,14 @@ impl FunctionParser<'_, '_> {
         let result_attrs = self.value_attributes()?;
         let space = self.address_space()?.unwrap_or(cx.data_layout().program_space);
         let (type_offset, stated_type) = (self.pos, self.ty()?);
-        if opcode == Opcode::Call && self.rest().starts_with(b"@llvm.dbg.") {
-            return self.debug_intrinsic().map(|()| None);
+        let mut ahead = self.cursor;
+        if opcode == Opcode::Call
+            && self.rest().starts_with(b"@llvm.dbg.")
+            && let Name::Text(name) = ahead.name()?
+            && let Some(kind) = upgrade::debug_intrinsic_kind(&name)
+        {
+            self.cursor = ahead;
+            return self.debug_intrinsic(kind).map(|()| None);
         }
         let callee = self.callee(Type::ptr(space))?;
         self.draft.operand(Value::NONE);
@@ -50,7 +56,11 @@ impl FunctionParser<'_, '_> {
         self.draft.pending_operands()[0] = match callee {
             Callee::Value(value) => value,
             Callee::Asm(asm) => cx.intern_constant(Const::InlineAsm(Box::new(InlineAsm { function_type, ..asm }))),
-            Callee::UndeclaredIntrinsic(name) => upgrade::declare_implicitly(self.globals, &name, function_type).into(),
+            Callee::UndeclaredIntrinsic(name) => {
+                let callee = upgrade::declare_implicitly(self.globals, &name, function_type);
+                self.notes.implicit_calls.push(upgrade::ImplicitCall { callee, name, offset: type_offset });
+                callee.into()
+            }
         };
         let attrs = self.function_attributes().map(|own| cx.attr_list(own, result_attrs, &attrs))?;
         if self.peek() == b'[' {
@@ -128,9 +138,8 @@ impl FunctionParser<'_, '_> {
         Ok(())
     }
 
-    /// From the name in `call void @llvm.dbg.value(...)` on.
-    fn debug_intrinsic(&mut self) -> Result<()> {
-        let name = self.name()?.to_string();
+    /// What follows the name in `call void @llvm.dbg.value(...)`.
+    fn debug_intrinsic(&mut self, kind: &[u8]) -> Result<()> {
         let mut operands = DebugOperands::new();
         self.expect(b'(')?;
         while self.next_item(operands.is_empty(), b')')? {
@@ -139,7 +148,7 @@ impl FunctionParser<'_, '_> {
         }
         self.function_attributes()?;
         let loc = self.attachments(None)?;
-        self.add_record(name.trim_start_matches("llvm.dbg.").as_bytes(), &operands, loc);
+        self.add_record(kind, &operands, loc);
         Ok(())
     }
 }

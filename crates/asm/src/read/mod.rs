@@ -80,6 +80,7 @@ fn read_module(text: &[u8], target: &TargetOverride) -> Result<Module> {
     let definitions = reader.read_headers(&outline.globals, &ids, &mut module, &mut notes)?;
     let numbered_blocks = reader.read_bodies(&definitions, &mut module, &mut notes)?;
     label_blocks(&mut module, &notes.block_references, &numbered_blocks)?;
+    upgrade::adopt_implicit_declarations(&mut module, notes.implicit_calls);
     module.comdats = reader.symbols.comdats;
     if notes.has_invalid_debug_info {
         upgrade::strip_debug_info(&mut module);
@@ -115,6 +116,7 @@ struct Notes {
     /// The type that a global was used with, and where, while its own was not known.
     global_uses: Vec<(GlobalId, Type, usize)>,
     block_references: Vec<BlockReference>,
+    implicit_calls: Vec<upgrade::ImplicitCall>,
     /// A location or a debug record was malformed, which costs the module its debug info, as it does in LLVM.
     has_invalid_debug_info: bool,
 }
@@ -123,6 +125,7 @@ impl Notes {
     fn append(&mut self, mut other: Notes) {
         self.global_uses.append(&mut other.global_uses);
         self.block_references.append(&mut other.block_references);
+        self.implicit_calls.append(&mut other.implicit_calls);
         self.has_invalid_debug_info |= other.has_invalid_debug_info;
     }
 }

@@ -2,7 +2,7 @@
 
 use ferropt_ir::attributes::calling_convention;
 use ferropt_ir::load::DebugOperand;
-use ferropt_ir::{Bundle, DebugLoc, Op, Opcode, TailKind, Type, Value};
+use ferropt_ir::{Bundle, DebugLoc, Op, Opcode, TailKind, Type, Value, upgrade};
 
 use super::function::FunctionReader;
 use super::operands::{Operands, entry};
@@ -99,7 +99,7 @@ impl FunctionReader<'_> {
         operands: &mut Operands,
     ) -> Result<bool> {
         let name = callee.as_global().map(|callee| self.cx.bytes(self.globals[callee].name));
-        let Some(kind) = name.and_then(|name| name.strip_prefix(b"llvm.dbg.")).filter(|_| result.is_void()) else {
+        let Some(kind) = name.and_then(upgrade::debug_intrinsic_kind).filter(|_| result.is_void()) else {
             return Ok(false);
         };
         let argument = |&ty: &Type| match (ty, self.absolute(operands.next()?)) {

@@ -7,7 +7,7 @@ use crate::attributes::AttrPos;
 use crate::intrinsics::mangle_type;
 use crate::{
     Align, Attr, AttrList, Body, Context, FunctionInfo, Global, GlobalId, GlobalKind, Globals, Inst, Intrinsic, Module,
-    Opcode, Symbol, Type, Value,
+    Opcode, Symbol, TailKind, Type, Value,
 };
 
 /// How the arguments of an old call become those of a new one.
@@ -77,6 +77,12 @@ fn present_signature(cx: &Context, intrinsic: Intrinsic, old_type: Type) -> (Typ
     (cx.function_type(result, &params, variadic), change)
 }
 
+/// For the name of an intrinsic whose calls have become debug records, what follows `llvm.dbg.`.
+pub fn debug_intrinsic_kind(name: &[u8]) -> Option<&[u8]> {
+    name.strip_prefix(b"llvm.dbg.")
+        .filter(|&kind| matches!(kind, b"value" | b"declare" | b"assign" | b"label" | b"addr"))
+}
+
 /// Declares an intrinsic that text calls without a declaration. Any thread may ask.
 pub fn declare_implicitly(globals: &Globals, name: &[u8], function_type: Type) -> GlobalId {
     let cx = globals.cx();
@@ -92,10 +98,21 @@ pub fn declare_implicitly(globals: &Globals, name: &[u8], function_type: Type) -
     globals.request(key, || Global::new(key, function_type, GlobalKind::Function(FunctionInfo::default())))
 }
 
-/// Repeats of a name get numeric suffixes, which LLVM replaces with the right ones.
-pub(super) fn name_implicit_declarations(module: &mut Module) {
+/// A call that [`declare_implicitly`] served.
+pub struct ImplicitCall {
+    pub callee: GlobalId,
+    /// As the call spells it.
+    pub name: Vec<u8>,
+    pub offset: usize,
+}
+
+/// Adds those declarations in LLVM's order. Repeats of a name get numeric suffixes, which LLVM replaces.
+pub fn adopt_implicit_declarations(module: &mut Module, mut calls: Vec<ImplicitCall>) {
     let (cx, declared) = (module.globals.cx().clone(), module.globals.ids().len());
     module.globals.adopt_requested();
+    calls.sort_unstable_by(|a, b| b.name.cmp(&a.name).then(a.offset.cmp(&b.offset)));
+    let ranks: FxHashMap<GlobalId, usize> = calls.iter().map(|call| call.callee).zip((0..calls.len()).rev()).collect();
+    module.globals.ids_mut()[declared..].sort_by_key(|id| ranks.get(id));
     for index in declared..module.globals.ids().len() {
         let id = module.globals.ids()[index];
         let name = cx.bytes(module.globals[id].name).split(|&byte| byte == 0).next().unwrap_or_default();
@@ -111,7 +128,7 @@ pub(super) fn upgrade_declarations(module: &mut Module) {
     let (mut outdated, mut debug_intrinsics) = (Vec::new(), Vec::new());
     for id in candidates {
         let global = &mut module.globals[id];
-        if cx.bytes(global.name).starts_with(b"llvm.dbg.") {
+        if debug_intrinsic_kind(cx.bytes(global.name)).is_some() {
             debug_intrinsics.push(id);
         }
         let Some(intrinsic) = intrinsic_named(cx.bytes(global.name)) else { continue };
@@ -159,6 +176,7 @@ fn upgrade_call(cx: &Context, body: &mut Body, call: Inst, replacement: &Replace
         match replacement.change {
             Change::None => {}
             Change::AppendZeros => {
+                op = op.with_tail_kind(TailKind::None);
                 operands.insert_many(1 + old_count, new_params[old_count..].iter().map(|&ty| cx.zero(ty)))
             }
             Change::DropSize => {

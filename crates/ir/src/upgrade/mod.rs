@@ -10,7 +10,7 @@ mod intrinsics;
 pub use debug_info::{dereferenced, strip_debug_info};
 
 pub use expressions::{expand_removed_expressions, is_removed_expression};
-pub use intrinsics::declare_implicitly;
+pub use intrinsics::{ImplicitCall, adopt_implicit_declarations, debug_intrinsic_kind, declare_implicitly};
 
 use crate::attributes::{Captures, MemoryKind, ModRef};
 use crate::{Attrs, Context, Md, MdKind, MemoryEffects, Module, Type};
@@ -20,7 +20,6 @@ const DEBUG_INFO_VERSION: u64 = 3;
 
 /// The last step of reading a module.
 pub fn finish_module(module: &mut Module) {
-    intrinsics::name_implicit_declarations(module);
     intrinsics::upgrade_declarations(module);
     if module_flag(module, "Debug Info Version") != Some(DEBUG_INFO_VERSION) {
         strip_debug_info(module);
