@@ -1,9 +1,13 @@
 //! Facts about LLVM IR: folding, known bits, ranges, aliasing, loops and scalar evolution.
 
+pub mod alias;
+pub mod capture;
 pub mod cost;
 pub mod facts;
 pub mod fold;
+pub mod heap;
 pub mod libfunc;
+pub mod memory_ssa;
 pub mod query;
 mod simplify;
 

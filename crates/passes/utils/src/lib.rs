@@ -1,6 +1,7 @@
 //! Transformations that several passes share.
 
 pub mod blocks;
+pub mod bytes;
 pub mod dead;
 pub mod edges;
 pub mod lcssa;

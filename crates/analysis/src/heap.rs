@@ -1,0 +1,44 @@
+//! Calls that allocate and free memory: those of the C and C++ libraries, and those with `allockind`.
+
+use ferropt_ir::{Attr, Body, Env, Inst, Value};
+
+use crate::LibFunc;
+use crate::libfunc::Contents;
+
+// The bits of `allockind`.
+const ALLOCATES: u64 = 1;
+const FREES: u64 = 1 << 2;
+const UNINITIALIZED: u64 = 1 << 3;
+const ZEROED: u64 = 1 << 4;
+
+fn declared_kind(env: Env, body: &Body, call: Inst) -> Option<u64> {
+    env.call_attrs(body, call).into_iter().find_map(|list| env.cx.fn_attrs(list).int(Attr::AllocKind))
+}
+
+/// What the memory holds that a call allocates, if it is an allocation.
+pub fn initial_contents(env: Env, body: &Body, call: Inst) -> Option<Contents> {
+    if !body.opcode(call).is_call() || !body.ty(call).is_ptr() {
+        return None;
+    }
+    match declared_kind(env, body, call) {
+        Some(kind) if kind & ALLOCATES == 0 => None,
+        Some(kind) if kind & ZEROED != 0 => Some(Contents::Zeroed),
+        Some(kind) => (kind & UNINITIALIZED != 0).then_some(Contents::Undefined),
+        None => Some(LibFunc::of_call(env, body, call)?.allocation()?.contents),
+    }
+}
+
+/// The pointer that a call frees.
+pub fn freed_pointer(env: Env, body: &Body, call: Inst) -> Option<Value> {
+    if !body.opcode(call).is_call() || !body.ty(call).is_void() || body.intrinsic(call).is_some() {
+        return None;
+    }
+    let index = match declared_kind(env, body, call) {
+        Some(kind) if kind & FREES == 0 => return None,
+        Some(_) => {
+            env.call_attrs(body, call).into_iter().find_map(|list| env.cx.param_with_attr(list, Attr::AllocPtr))?
+        }
+        None => LibFunc::of_call(env, body, call)?.frees().map(|_| 0)?,
+    };
+    body.args(call).get(index).copied()
+}
