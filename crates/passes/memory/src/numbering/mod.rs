@@ -1,0 +1,196 @@
+//! The walk down the dominator tree that `early-cse` and `gvn` share.
+//!
+//! Each instruction first gets the operands that dominating conditions imply, then is simplified, then is looked up
+//! among the expressions that dominate it. A redundant one is replaced at once, so a value is its own number.
+
+mod equalities;
+mod table;
+
+use std::sync::Arc;
+
+use ferropt_analysis::Query;
+use ferropt_ir::{Attr, Block, Body, DomTree, Env, Flags, IdMap, Inst, Intrinsic, Opcode, Value, ValueMap};
+use ferropt_utils::{dead, merge};
+
+pub use self::table::{Expression, Row, Table, is_live};
+
+/// How much is learned from a condition.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strength {
+    /// The truth of its parts.
+    Light,
+    /// Also the equalities that it tests, and the inverse comparisons.
+    Full,
+}
+
+/// What is left to do with an instruction.
+pub enum Verdict {
+    Gone,
+    /// It computes a value from its operands alone, and nothing that dominates it does the same.
+    New(Row),
+    /// It is a call that only reads memory.
+    ReadingCall,
+    Other,
+}
+
+pub struct Numbering<'m> {
+    pub env: Env<'m>,
+    pub order: Arc<DomTree>,
+    pub table: Table,
+    pub block: Block,
+    pub removed: usize,
+    /// Set when an instruction loses a flag, which makes what was derived from the flag wrong.
+    pub has_dropped_flags: bool,
+    strength: Strength,
+    equal: ValueMap<Option<Value>>,
+    /// Each change of `equal`: the block in whose subtree it holds, the key, and the entry before.
+    learned: Vec<(Block, Value, Option<Value>)>,
+    /// For a block with one incoming edge, a value and what it is on that edge.
+    edge_facts: IdMap<Block, Option<(Value, Value)>>,
+    /// Instructions that lost a use. They stay until the end, in case they are needed again.
+    suspects: Vec<Inst>,
+}
+
+impl<'m> Numbering<'m> {
+    pub fn new(env: Env<'m>, body: &Body, strength: Strength) -> Self {
+        Self {
+            env,
+            order: body.dominators().clone(),
+            table: Table::with_capacity(body.inst_count() - body.block_count()),
+            block: body.entry(),
+            removed: 0,
+            has_dropped_flags: false,
+            strength,
+            equal: ValueMap::default(),
+            learned: Vec::new(),
+            edge_facts: IdMap::default(),
+            suspects: Vec::new(),
+        }
+    }
+
+    /// Blocks must come in the preorder of the dominator tree.
+    pub fn enter(&mut self, body: &Body, block: Block) {
+        self.block = block;
+        self.enter_scope(body, block);
+    }
+
+    pub fn leave(&mut self, body: &mut Body) {
+        self.leave_scope(body);
+    }
+
+    /// Removes the instruction if that needs no knowledge of memory. Touches no other instruction's place.
+    #[inline]
+    pub fn visit(&mut self, body: &mut Body, inst: Inst) -> Verdict {
+        let opcode = body.opcode(inst);
+        if opcode != Opcode::Phi {
+            self.substitute_operands(body, inst);
+        }
+        if opcode.is_terminator() || opcode == Opcode::Store {
+            return Verdict::Other;
+        } else if dead::is_trivially_dead(body, self.env, inst) {
+            self.erase(body, inst);
+            return Verdict::Gone;
+        }
+        // What is not in the journal, `instcombine` has already failed to simplify.
+        if body.is_touched(inst) && body.has_uses(inst) && self.simplify(body, inst) {
+            return Verdict::Gone;
+        }
+        match opcode {
+            Opcode::Call => self.visit_call(body, inst),
+            _ if opcode.is_pure() => self.look_up(body, inst),
+            _ => Verdict::Other,
+        }
+    }
+
+    /// Returns whether the instruction is gone.
+    fn simplify(&mut self, body: &mut Body, inst: Inst) -> bool {
+        let simpler = Query::new(self.env, body).with_dom(&self.order).simplify_inst(inst);
+        let Some(simpler) = simpler.filter(|&simpler| simpler != inst.into()) else { return false };
+        if body.opcode(inst) == Opcode::Call && body.op(inst).tail_kind() == ferropt_ir::TailKind::MustTail {
+            return false;
+        } else if dead::would_be_dead(body, self.env, inst) {
+            self.replace(body, inst, simpler);
+            return true;
+        }
+        body.replace_all_uses(inst, simpler);
+        false
+    }
+
+    fn visit_call(&mut self, body: &mut Body, call: Inst) -> Verdict {
+        let env = self.env;
+        if let Some(Intrinsic::Assume | Intrinsic::Guard) = body.intrinsic(call) {
+            self.learn(body, body.arg(call, 0), Value::TRUE, true);
+            return Verdict::Other;
+        }
+        let op = body.op(call);
+        if op.ty.is_void() || env.may_write(body, call) {
+            return Verdict::Other;
+        }
+        // A coroutine may resume on another thread, which calls that claim to read no memory can notice.
+        let is_unique = op.has(Flags::BUNDLES)
+            || op.ty == ferropt_ir::Type::TOKEN
+            || env.has(Attr::PresplitCoroutine)
+            || env.call_has(body, call, Attr::NoMerge)
+            || env.result_has(body, call, Attr::NoAlias);
+        if is_unique {
+            Verdict::Other
+        } else if env.may_read(body, call) {
+            Verdict::ReadingCall
+        } else {
+            self.look_up(body, call)
+        }
+    }
+
+    #[inline]
+    fn look_up(&mut self, body: &mut Body, inst: Inst) -> Verdict {
+        let row = self.table.row(&Expression::of(body, inst));
+        match self.table.find(body, row, &self.order, self.block) {
+            Some(found) if self.merge(body, inst, found.value) => Verdict::Gone,
+            _ => Verdict::New(row),
+        }
+    }
+
+    #[inline]
+    pub fn record(&mut self, row: Row, value: impl Into<Value>, generation: u32) {
+        self.table.add(row, &self.order, self.block, value.into(), generation);
+    }
+
+    /// Replaces an instruction by a dominating one that does the same, unless they are calls that must stay apart.
+    pub fn merge(&mut self, body: &mut Body, inst: Inst, earlier: Value) -> bool {
+        if let Some(kept) = earlier.as_inst() {
+            let is_elsewhere = body.block_of(kept) != self.block;
+            if !merge::can_absorb(body, kept, inst) || is_elsewhere && self.env.is_convergent(body, inst) {
+                return false;
+            }
+            if self.equal[earlier].is_none() {
+                self.weaken(body, kept, inst);
+            }
+        }
+        self.replace(body, inst, self.equal[earlier].filter(|&equal| is_live(body, equal)).unwrap_or(earlier));
+        true
+    }
+
+    /// Makes `kept` promise no more than `removed`, whose uses it is about to serve.
+    pub fn weaken(&mut self, body: &mut Body, kept: Inst, removed: Inst) {
+        let flags = body.flags(kept);
+        merge::absorb(body, kept, removed, false);
+        self.has_dropped_flags |= body.flags(kept) != flags;
+    }
+
+    pub fn replace(&mut self, body: &mut Body, inst: Inst, value: Value) {
+        // Users may simplify now, so they belong in the journal, where replacing puts them.
+        body.replace_all_uses(inst, value);
+        self.erase(body, inst);
+    }
+
+    pub fn erase(&mut self, body: &mut Body, inst: Inst) {
+        self.suspects.extend(body.operands(inst).iter().filter_map(|operand| operand.as_inst()));
+        body.erase(inst);
+        self.removed += 1;
+    }
+
+    /// Deletes what only the removed instructions needed. Returns how many went in all.
+    pub fn finish(self, body: &mut Body) -> usize {
+        self.removed + self.suspects.iter().rev().map(|&inst| dead::erase_if_dead(body, self.env, inst)).sum::<usize>()
+    }
+}
