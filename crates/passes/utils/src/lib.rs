@@ -2,6 +2,7 @@
 
 pub mod blocks;
 pub mod bytes;
+pub mod clone;
 pub mod dead;
 pub mod edges;
 pub mod lcssa;
