@@ -1,0 +1,137 @@
+//! What the predecessors of a block end with runs once, at its start.
+//!
+//! The predecessors are read backwards in step. A row of like instructions can sink if their results are used alike,
+//! and it is worth it if at most one operand needs a new phi.
+
+use ferropt_ir::{Attr, Block, Body, Const, Env, Flags, Inst, Opcode, Type, Value};
+use ferropt_utils::{edges, merge};
+use smallvec::SmallVec;
+
+use super::Simplifier;
+use super::hoist::{Row, is_mergeable, merge_row};
+
+/// The rows that are read in one go.
+const ROW_BUDGET: usize = 32;
+
+/// Whether an operand may become a phi, without harm to correctness or to later passes.
+fn may_vary(body: &Body, env: Env<'_>, inst: Inst, index: usize) -> bool {
+    let operand = body.operand(inst, index);
+    let alloca = body.def(operand, Opcode::Alloca);
+    let is_swift_error = alloca.is_some_and(|alloca| body.op(alloca).has(Flags::SWIFT_ERROR))
+        || operand.as_arg().is_some_and(|param| env.param_attrs(param).has(Attr::SwiftError));
+    if is_swift_error || matches!(body.ty(operand), Type::TOKEN | Type::METADATA) {
+        return false;
+    }
+    match body.opcode(inst) {
+        Opcode::Load | Opcode::Store => alloca.is_none() || index + 1 != body.operands(inst).len(),
+        Opcode::Gep => index == 0 || !operand.is_const() || index == 1 && body.operands(inst).len() == 2,
+        Opcode::ExtractValue => index == 0,
+        Opcode::InsertValue | Opcode::ShuffleVector => index < 2,
+        Opcode::Call if index == 0 => !operand.is_const(),
+        Opcode::Call => {
+            let is_builtin = !ferropt_analysis::cost::Costs::new(env).is_real_call(body, inst) || body.intrinsic(inst).is_some();
+            let is_assembly = matches!(env.cx.constant(body.callee(inst)), Some(Const::InlineAsm(_)));
+            index <= body.args(inst).len() && !is_assembly && !(is_builtin && (operand.is_const() || alloca.is_some()))
+        }
+        opcode => !(opcode.is_division() && index == 1 && operand.is_const()),
+    }
+}
+
+fn column<'a>(body: &'a Body, row: &'a [Inst], index: usize) -> impl Iterator<Item = Value> {
+    row.iter().map(move |inst| body.operand(*inst, index))
+}
+
+fn varies(body: &Body, row: &[Inst], index: usize) -> bool {
+    column(body, row, index).any(|operand| operand != body.operand(row[0], index))
+}
+
+fn is_row(values: impl Iterator<Item = Value>, row: &[Inst]) -> bool {
+    values.eq(row.iter().map(|inst| Value::from(*inst)))
+}
+
+/// `below` are the rows that come after this one, and sink with it.
+fn can_sink(body: &Body, env: Env<'_>, join: Block, row: &[Inst], below: &[Row]) -> bool {
+    let first = row[0];
+    let is_alike = |inst: &Inst| {
+        merge::same_operation(body, first, *inst)
+            && is_mergeable(body, env, *inst)
+            && body.uses(*inst).count() == body.uses(first).count()
+            && body.operands(*inst).iter().map(|operand| body.ty(*operand)).eq(body.operands(first).iter().map(|operand| body.ty(*operand)))
+    };
+    let is_used_alike = |slot| {
+        let user = body.user(slot);
+        if body.is_phi(user) {
+            return body.block_of(user) == join && is_row(row.iter().map(|inst| body.incoming_value(user, body.block_of(*inst))), row);
+        }
+        below.iter().any(|users| users[0] == user && is_row(column(body, users, body.operand_index(slot)), row))
+    };
+    row.iter().all(is_alike)
+        && body.uses(first).all(is_used_alike)
+        && (0..body.operands(first).len()).all(|index| !varies(body, row, index) || row.iter().all(|inst| may_vary(body, env, *inst, index)))
+}
+
+fn new_phis(body: &Body, row: &[Inst], rows: &[Row]) -> usize {
+    let is_sunk = |index| rows.iter().any(|source| is_row(column(body, row, index), source));
+    (0..body.operands(row[0]).len()).filter(|index| varies(body, row, *index) && !is_sunk(*index)).count()
+}
+
+/// A phi of addresses costs a register, where each access could have had its own addressing mode.
+fn splits_addresses(body: &Body, row: &[Inst], rows: &[Row]) -> bool {
+    let address = body.operands(row[0]).len().saturating_sub(1);
+    matches!(body.opcode(row[0]), Opcode::Load | Opcode::Store)
+        && varies(body, row, address)
+        && column(body, row, address).any(|pointer| body.def(pointer, Opcode::Gep).is_some())
+        && !rows.iter().any(|source| is_row(column(body, row, address), source))
+}
+
+impl Simplifier<'_> {
+    pub(super) fn sink_common_code(&mut self, block: Block) -> bool {
+        let (body, env) = (&*self.body, self.env);
+        let preds: SmallVec<[Block; 4]> = body.preds(block).iter().copied().filter(|pred| body.jump_target(*pred).is_some()).collect();
+        if preds.len() < 2 || self.headers.contains(block) || preds.contains(&block) {
+            return false;
+        }
+        let mut rows: Vec<Row> = Vec::new();
+        let mut last: Row = preds.iter().map(|pred| body.terminator(*pred)).collect();
+        while let Some(row) = last.iter().map(|inst| body.prev_inst(*inst)).collect::<Option<Row>>()
+            && rows.len() < ROW_BUDGET
+            && can_sink(body, env, block, &row, &rows)
+        {
+            rows.push(row.clone());
+            last = row;
+        }
+        while let Some(costly) = rows.iter().position(|row| new_phis(body, row, &rows) > 1 || splits_addresses(body, row, &rows)) {
+            rows.truncate(costly);
+        }
+        // A new block pays only for what could not simply have been speculated.
+        let needs_block = preds.len() < body.preds(block).len();
+        if rows.is_empty() || needs_block && rows.iter().all(|row| body.opcode(row[0]).is_pure()) {
+            return false;
+        }
+        let Some(join) = (if needs_block { edges::split_preds(self.body, block, &preds) } else { Some(block) }) else {
+            return false;
+        };
+        rows.iter().for_each(|row| sink_row(self.body, join, row));
+        self.wake_around(join);
+        true
+    }
+}
+
+fn sink_row(body: &mut Body, join: Block, row: &[Inst]) {
+    let first = row[0];
+    let users: SmallVec<[Inst; 2]> = body.users(first).collect();
+    for index in 0..body.operands(first).len() {
+        if varies(body, row, index) {
+            let phi = body.add_phi(join, body.ty(body.operand(first, index)));
+            for &inst in row {
+                body.add_incoming(phi, body.operand(inst, index), body.block_of(inst));
+            }
+            body.set_operand(first, index, phi);
+        }
+    }
+    body.move_to(first, body.first_non_phi(join));
+    merge_row(body, row);
+    for phi in users {
+        body.replace_and_erase(phi, first);
+    }
+}
