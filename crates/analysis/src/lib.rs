@@ -2,8 +2,11 @@
 
 pub mod alias;
 pub mod capture;
+pub mod components;
+pub mod congruence;
 pub mod cost;
 pub mod facts;
+pub mod flow;
 pub mod fold;
 pub mod heap;
 pub mod libfunc;

@@ -74,7 +74,9 @@ pub fn copy_for_preds(
         let (loc, loop_id) = (body.loc(terminator), body.attachment(terminator, MdKind::LOOP));
         let jump = body.at_end(copy, loc).jump(target);
         body.set_attachment(jump, MdKind::LOOP, loop_id);
-        cloner.copy_records(body, terminator, jump);
+        // It has a substitute now, so only its debug records are copied.
+        cloner.set(terminator, jump);
+        cloner.copy_inst(body, terminator, jump);
     } else {
         cloner.copy_inst(body, terminator, Position::End(copy));
     }

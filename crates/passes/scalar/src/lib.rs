@@ -1,14 +1,26 @@
 //! Passes over values and control flow.
 
+mod adce;
 mod dce;
+mod dedup_phis;
 mod duplicate;
 mod lower_expect;
+mod reassociate;
 mod simplifycfg;
+mod tail_calls;
 
 use ferropt_pass::{Flag, PassInfo};
 
 pub const PASSES: &[PassInfo] = &[
     PassInfo::function("dce", "Deletes unused instructions", |_, _| Ok(Box::new(dce::Dce))),
+    PassInfo::function("adce", "Deletes what no effect needs, branches too", |_, _| Ok(Box::new(adce::Adce))),
+    PassInfo::function("dedup-phis", "Merges equal phis, cycles included", |_, options| {
+        Ok(Box::new(dedup_phis::DedupPhis::new(options)?))
+    }),
+    PassInfo::function("reassociate", "Regroups sums and products", |_, _| Ok(Box::new(reassociate::Reassociate))),
+    PassInfo::function("tailcallelim", "Marks tail calls, and turns tail recursion into loops", |_, _| {
+        Ok(Box::new(tail_calls::TailCallElim))
+    }),
     PassInfo::function("lower-expect", "Turns llvm.expect into branch weights", |_, options| {
         Ok(Box::new(lower_expect::LowerExpect::new(options)?))
     }),
@@ -18,6 +30,7 @@ pub const PASSES: &[PassInfo] = &[
 ];
 
 pub const FLAGS: &[Flag] = &[
+    dedup_phis::MAX_DEPTH,
     lower_expect::LIKELY,
     lower_expect::UNLIKELY,
     simplifycfg::BONUS,

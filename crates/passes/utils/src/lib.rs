@@ -11,3 +11,4 @@ pub mod merge;
 pub mod ssa;
 pub mod terminators;
 pub mod weights;
+pub mod twins;

@@ -1,13 +1,11 @@
 //! Rebuilds SSA form for one variable that has several definitions.
 //!
 //! A query searches backwards until it meets blocks whose value is known. If the blocks that it passed form no cycle,
-//! each takes its predecessors' value, or a phi if they differ. Otherwise the distinct known values are made the
-//! children of a root: a block needs a phi exactly if that root is its immediate dominator, because two disjoint paths
-//! then reach it from different values. No phi is made that has only one value, and nothing recurses.
+//! each takes its predecessors' value, or a phi if they differ. Otherwise [`Flow`] says where different values meet.
+//! No phi is made that has only one value, and nothing recurses.
 
-use ferropt_ir::cfg::search_dominators;
+use ferropt_analysis::flow::{Flow, Origin};
 use ferropt_ir::{Block, Body, IdMap, Inst, Symbol, Type, Use, Value};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// How many phis of a block are compared with one that is about to be made.
@@ -227,40 +225,26 @@ impl SsaUpdater {
             self.region.iter().for_each(|member| self.entries[*member].at_end = only);
             return;
         }
-        // The nodes are the region's blocks, then the root, then the distinct known values.
-        let root = self.region.len() as u32;
-        let mut values = vec![body.cx().poison(self.ty()); self.region.len() + 1];
-        let mut nodes: FxHashMap<Value, u32> = FxHashMap::default();
-        let mut edges = Vec::new();
-        for (to, &member) in (0..).zip(&self.region) {
+        let mut flow = Flow::new(self.region.len());
+        for (to, &member) in self.region.iter().enumerate() {
             for &pred in body.preds(member) {
-                let from = self.entries[pred].at_end.map_or(self.entries[pred].number, |value| {
-                    *nodes.entry(value).or_insert_with(|| {
-                        values.push(value);
-                        values.len() as u32 - 1
-                    })
-                });
-                edges.push((to, from));
+                let entry = self.entries[pred];
+                flow.add(to, entry.at_end.map_or(Origin::Node(entry.number as usize), Origin::Value));
             }
         }
-        edges.extend((root + 1..values.len() as u32).map(|known| (known, root)));
-        let mut reversed: Vec<(u32, u32)> = edges.iter().map(|edge| (edge.1, edge.0)).collect();
-        reversed.sort_unstable();
-        let search = search_dominators(values.len(), root, |node| ends(&reversed, node), |node| ends(&edges, node));
+        let origins = flow.origins();
         let first_new = self.new_phis.len();
-        for &node in search.post_order.iter().rev().filter(|node| **node < root) {
-            values[node as usize] = match search.idom[node as usize] {
-                idom if idom == root => self.add_phi(body, self.region[node as usize]).into(),
-                idom => values[idom as usize],
-            };
+        for node in (0..origins.len()).filter(|node| origins[*node] == Some(Origin::Node(*node))) {
+            let phi = self.add_phi(body, self.region[node]);
+            self.entries[self.region[node]].at_end = Some(phi.into());
         }
-        self.region.iter().zip(values).for_each(|(member, value)| self.entries[*member].at_end = Some(value));
+        for (&member, origin) in self.region.iter().zip(origins) {
+            self.entries[member].at_end = Some(match origin {
+                Some(Origin::Value(value)) => value,
+                Some(Origin::Node(join)) => self.solved(self.region[join]),
+                None => body.cx().poison(self.ty()),
+            });
+        }
         self.new_phis[first_new..].iter().for_each(|phi| self.fill(body, *phi));
     }
-}
-
-/// The second halves of the sorted pairs that start with `node`.
-fn ends(pairs: &[(u32, u32)], node: u32) -> impl Iterator<Item = u32> {
-    let start = pairs.partition_point(|pair| pair.0 < node);
-    pairs[start..].iter().take_while(move |pair| pair.0 == node).map(|pair| pair.1)
 }

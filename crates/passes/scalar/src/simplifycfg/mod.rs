@@ -26,6 +26,8 @@ use ferropt_utils::ssa::SsaUpdater;
 use ferropt_utils::{blocks, terminators};
 use smallvec::{SmallVec, smallvec};
 
+use crate::dedup_phis::DedupPhis;
+
 const fn switch(name: &'static str, help: &'static str) -> Flag {
     Flag::new(name, FlagKind::Switch, help)
 }
@@ -59,6 +61,7 @@ pub struct SimplifyCfg {
     speculate_blocks: bool,
     speculate_unpredictables: bool,
     simplify_cond_branch: bool,
+    twins: DedupPhis,
 }
 
 impl SimplifyCfg {
@@ -79,6 +82,7 @@ impl SimplifyCfg {
             switch_to_arithmetic: params.switch("switch-to-arithmetic").unwrap_or(false),
             speculate_blocks: params.switch("speculate-blocks").unwrap_or(true),
             simplify_cond_branch: params.switch("simplify-cond-branch").unwrap_or(true),
+            twins: DedupPhis::new(options)?,
         })
     }
 }
@@ -104,7 +108,7 @@ impl FunctionPass for SimplifyCfg {
             ssa: SsaUpdater::default(),
             body,
         };
-        let changes = simplifier.run();
+        let changes = simplifier.run(run);
         run.count("simplifycfg", "simplifications", changes);
         run.count("simplifycfg", "blocks removed", blocks_before.saturating_sub(body.block_count()));
     }
@@ -128,10 +132,20 @@ struct Simplifier<'a> {
 }
 
 impl Simplifier<'_> {
-    fn run(&mut self) -> usize {
+    fn run(&mut self, run: &Run) -> usize {
         self.survey();
         self.merge_exits(Opcode::Ret);
         self.merge_exits(Opcode::Resume);
+        let changes = self.drain_queue();
+        if !self.settings.twins.merge(self.body, self.env, run) {
+            return changes;
+        }
+        self.queue.extend(self.body.blocks().filter(|block| self.queued.insert(*block)));
+        changes + self.drain_queue()
+    }
+
+    /// Leaves no unreachable block.
+    fn drain_queue(&mut self) -> usize {
         let budget = CHANGE_BUDGET * (self.body.inst_count() + 8);
         let mut changes = 0;
         while !self.queue.is_empty() {
