@@ -24,7 +24,12 @@ pub struct Flow {
 
 impl Flow {
     pub fn new(nodes: usize) -> Self {
-        Self { root: nodes as u32, values: Vec::new(), vertices: FxHashMap::default(), edges: Vec::with_capacity(2 * nodes) }
+        Self {
+            root: nodes as u32,
+            values: Vec::new(),
+            vertices: FxHashMap::default(),
+            edges: Vec::with_capacity(2 * nodes),
+        }
     }
 
     /// Says that a node receives a value, or whatever another node carries. Nodes must come in ascending order.

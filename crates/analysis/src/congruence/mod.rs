@@ -74,7 +74,13 @@ fn suspects(body: &Body) -> Vec<Inst> {
             (entries.fold(hash(body.ty(phi)), u64::wrapping_add), phi)
         }));
         prints.sort_unstable_by_key(|print| print.0);
-        found.extend(prints.chunk_by(|left, right| left.0 == right.0).filter(|group| group.len() > 1).flatten().map(|print| print.1));
+        found.extend(
+            prints
+                .chunk_by(|left, right| left.0 == right.0)
+                .filter(|group| group.len() > 1)
+                .flatten()
+                .map(|print| print.1),
+        );
     }
     found
 }
@@ -98,7 +104,8 @@ pub fn congruent_classes(body: &Body) -> Vec<Class> {
     }
     let partition = partition::Partition::coarsest(body, nodes);
 
-    let mut classes: Vec<Class> = partition.classes().filter(|class| class.len() > 1 && body.is_phi(class[0])).map(Class::from).collect();
+    let mut classes: Vec<Class> =
+        partition.classes().filter(|class| class.len() > 1 && body.is_phi(class[0])).map(Class::from).collect();
     let mut listed: IdSet<Inst> = classes.iter().flatten().copied().collect();
     let mut next = 0;
     while let Some(member) = classes.get(next).map(|class| class[0]) {

@@ -58,7 +58,9 @@ impl Partition {
 
     /// Empty for an instruction that took no part.
     pub(super) fn class_of(&self, inst: Inst) -> &[Inst] {
-        self.nodes[inst].map(|node| &self.parts[node.class as usize]).map_or(&[], |part| &self.members[part.start..part.end])
+        self.nodes[inst]
+            .map(|node| &self.parts[node.class as usize])
+            .map_or(&[], |part| &self.members[part.start..part.end])
     }
 
     fn node(&mut self, inst: Inst) -> &mut Node {

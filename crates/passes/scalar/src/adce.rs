@@ -72,8 +72,12 @@ impl FunctionPass for Adce {
             body.dominators();
         }
         blocks::remove_unreachable_blocks(body);
-        let mut live =
-            Liveness { body, insts: IdSet::new(body.inst_bound()), blocks: IdSet::new(body.block_bound()), stack: Vec::new() };
+        let mut live = Liveness {
+            body,
+            insts: IdSet::new(body.inst_bound()),
+            blocks: IdSet::new(body.block_bound()),
+            stack: Vec::new(),
+        };
         for inst in body.insts_by_id() {
             let is_root = !live.insts.contains(inst)
                 && body.opcode(inst) != Opcode::Br
@@ -87,7 +91,8 @@ impl FunctionPass for Adce {
             live.mark_branches();
         }
         let is_dead = |inst: &Inst| !live.insts.contains(*inst) && body.opcode(*inst) != Opcode::Br;
-        let (branches, others): (Vec<Inst>, Vec<Inst>) = body.insts_by_id().filter(is_dead).partition(|inst| is_branch(body, *inst));
+        let (branches, others): (Vec<Inst>, Vec<Inst>) =
+            body.insts_by_id().filter(is_dead).partition(|inst| is_branch(body, *inst));
         run.count("adce", "instructions deleted", others.len());
         run.count("adce", "branches deleted", branches.len());
         // Users first, so that debug records can be restated in terms of operands that are still there.

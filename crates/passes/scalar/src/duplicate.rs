@@ -40,7 +40,8 @@ pub fn copy_cost(body: &Body, env: Env<'_>, block: Block, limit: u32) -> Option<
 
 /// Whether the edge from `pred` may be led to a copy of `block`.
 pub fn can_take_copy(body: &Body, pred: Block, block: Block) -> bool {
-    let is_carried_round = |phi| body.incoming_value(phi, pred).as_inst().is_some_and(|from| body.block_of(from) == block);
+    let is_carried_round =
+        |phi| body.incoming_value(phi, pred).as_inst().is_some_and(|from| body.block_of(from) == block);
     pred != block && edges::can_redirect(body, pred) && !body.phis(block).any(is_carried_round)
 }
 

@@ -96,7 +96,8 @@ impl Tree {
                     None => terms.push(leaf),
                 }
             } else {
-                let value = if leaf.count < 0 { cx.ap_int(op.ty, cx.as_splat_int(leaf.value)?.neg()) } else { leaf.value };
+                let value =
+                    if leaf.count < 0 { cx.ap_int(op.ty, cx.as_splat_int(leaf.value)?.neg()) } else { leaf.value };
                 constant = Some(constant.map_or(Some(value), |so_far| fold::constant(env, op, &[so_far, value]))?);
             }
         }
@@ -126,7 +127,11 @@ impl Tree {
         let Some(around) = loops.loop_of(block) else { return false };
         let mut invariant: SmallVec<[Value; 8]> = SmallVec::new();
         for &node in self.nodes.iter().rev() {
-            if body.operands(node).iter().all(|operand| loops.is_invariant(body, around, *operand) || invariant.contains(operand)) {
+            if body
+                .operands(node)
+                .iter()
+                .all(|operand| loops.is_invariant(body, around, *operand) || invariant.contains(operand))
+            {
                 invariant.push(node.into());
             }
         }
@@ -143,7 +148,13 @@ impl Tree {
 fn rank(body: &Body, dom: &DomTree, value: Value) -> (usize, usize) {
     match (value.as_inst(), value.as_arg()) {
         // A value that goes round a loop comes last, so that the chain from one iteration to the next is short.
-        (Some(phi), _) if body.is_phi(phi) && body.preds(body.block_of(phi)).iter().any(|pred| dom.is_retreating_edge(*pred, body.block_of(phi))) => {
+        (Some(phi), _)
+            if body.is_phi(phi)
+                && body
+                    .preds(body.block_of(phi))
+                    .iter()
+                    .any(|pred| dom.is_retreating_edge(*pred, body.block_of(phi))) =>
+        {
             (1 + dom.rpo_index(body.block_of(phi)), u32::MAX as usize + phi.index())
         }
         (Some(inst), _) => (1 + dom.rpo_index(body.block_of(inst)), body.order_in_block(inst) as usize),
@@ -158,7 +169,10 @@ fn rebuild(body: &mut Body, root: Inst, op: Op, terms: &[Term], mut constant: Op
         _ => Flags::DISJOINT | Flags::FAST,
     };
     let mut builder = body.before(root);
-    let mut result = terms.first().filter(|term| term.count < 0).map(|_| constant.take().unwrap_or_else(|| builder.body.cx().zero(op.ty)));
+    let mut result = terms
+        .first()
+        .filter(|term| term.count < 0)
+        .map(|_| constant.take().unwrap_or_else(|| builder.body.cx().zero(op.ty)));
     for term in terms {
         let times = builder.body.cx().int(op.ty, term.count.abs());
         let value = if term.count.abs() == 1 { term.value } else { builder.binary(Opcode::Mul, term.value, times) };
@@ -202,8 +216,10 @@ fn regroup(body: &mut Body, env: Env<'_>, root: Inst) -> Option<()> {
 impl FunctionPass for Reassociate {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         use Opcode::*;
-        if [Add, Sub, Mul, And, Or, Xor, FAdd, FMul].into_iter().map(|opcode| body.count_of(opcode)).sum::<usize>() > 1 {
-            let regrouped = (1..body.inst_bound()).filter_map(|index| regroup(body, env, Inst::from_index(index))).count();
+        if [Add, Sub, Mul, And, Or, Xor, FAdd, FMul].into_iter().map(|opcode| body.count_of(opcode)).sum::<usize>() > 1
+        {
+            let regrouped =
+                (1..body.inst_bound()).filter_map(|index| regroup(body, env, Inst::from_index(index))).count();
             run.count("reassociate", "trees regrouped", regrouped);
         }
     }

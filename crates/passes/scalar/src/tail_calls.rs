@@ -16,7 +16,8 @@ pub struct TailCallElim;
 
 impl FunctionPass for TailCallElim {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        let is_disabled = || env.cx.fn_attrs(env.function.attrs).string_named(env.cx, "disable-tail-calls") == Some(b"true");
+        let is_disabled =
+            || env.cx.fn_attrs(env.function.attrs).string_named(env.cx, "disable-tail-calls") == Some(b"true");
         if body.count_of(Opcode::Call) == 0 || is_disabled() {
             return;
         }
@@ -41,8 +42,10 @@ struct FrameUses {
 
 impl FrameUses {
     fn of(body: &Body, env: Env<'_>) -> Self {
-        let in_memory = (0..body.param_count()).filter(|index| env.param_attrs(*index).has_any(Attrs::PASSED_IN_MEMORY));
-        let allocas = body.insts_by_id().filter(|inst| body.opcode(*inst) == Opcode::Alloca).take(body.count_of(Opcode::Alloca));
+        let in_memory =
+            (0..body.param_count()).filter(|index| env.param_attrs(*index).has_any(Attrs::PASSED_IN_MEMORY));
+        let allocas =
+            body.insts_by_id().filter(|inst| body.opcode(*inst) == Opcode::Alloca).take(body.count_of(Opcode::Alloca));
         let mut pointers: Vec<Value> = in_memory.map(Value::arg).chain(allocas.map(Value::from)).collect();
         let (mut uses, mut derived) = (Self::default(), IdSet::default());
         while let Some(pointer) = pointers.pop() {
@@ -51,11 +54,16 @@ impl FrameUses {
                 let (escapes, passes_on) = match body.opcode(user) {
                     Opcode::Load | Opcode::ICmp => (false, false),
                     Opcode::Store => (index == 0, false),
-                    Opcode::Gep | Opcode::Phi | Opcode::Select | Opcode::BitCast | Opcode::AddrSpaceCast => (false, true),
+                    Opcode::Gep | Opcode::Phi | Opcode::Select | Opcode::BitCast | Opcode::AddrSpaceCast => {
+                        (false, true)
+                    }
                     opcode if opcode.is_call() => {
                         uses.users.insert(user);
-                        let keeps_nothing = |list| env.cx.param_attrs(list, index - 1).captures() == ferropt_ir::attributes::Captures::NONE;
-                        let is_kept = !((1..=body.args(user).len()).contains(&index) && env.call_attrs(body, user).into_iter().any(keeps_nothing));
+                        let keeps_nothing = |list| {
+                            env.cx.param_attrs(list, index - 1).captures() == ferropt_ir::attributes::Captures::NONE
+                        };
+                        let is_kept = !((1..=body.args(user).len()).contains(&index)
+                            && env.call_attrs(body, user).into_iter().any(keeps_nothing));
                         (is_kept, is_kept)
                     }
                     _ => (true, true),
@@ -72,7 +80,10 @@ fn mark_tail_calls(body: &mut Body, env: Env<'_>, calls: &[Inst]) -> usize {
     let is_candidate = |call: &Inst| {
         let op = body.op(*call);
         let is_bound_to_frame = |intrinsic: Intrinsic| intrinsic.is_marker() || intrinsic == Intrinsic::StackRestore;
-        op.opcode == Opcode::Call && op.tail_kind() == TailKind::None && !op.has(Flags::BUNDLES) && !op.intrinsic().is_some_and(is_bound_to_frame)
+        op.opcode == Opcode::Call
+            && op.tail_kind() == TailKind::None
+            && !op.has(Flags::BUNDLES)
+            && !op.intrinsic().is_some_and(is_bound_to_frame)
     };
     let mut marked: SmallVec<[Inst; 32]> = calls.iter().copied().filter(is_candidate).collect();
     if marked.is_empty() {
@@ -93,7 +104,11 @@ fn mark_tail_calls(body: &mut Body, env: Env<'_>, calls: &[Inst]) -> usize {
     }
     marked.retain(|&mut call| {
         let is_exposed = after_escape.contains(call) || exposed_blocks.contains(body.block_of(call));
-        let is_blind = || !env.may_read(body, call) && !env.may_write(body, call) && body.args(call).iter().all(|arg| !body.ty(*arg).is_ptr());
+        let is_blind = || {
+            !env.may_read(body, call)
+                && !env.may_write(body, call)
+                && body.args(call).iter().all(|arg| !body.ty(*arg).is_ptr())
+        };
         !frame.users.contains(call) && (!is_exposed || is_blind())
     });
     marked.iter().for_each(|call| body.set_op(*call, body.op(*call).with_tail_kind(TailKind::Tail)));
@@ -113,7 +128,8 @@ fn return_after(body: &Body, block: Block) -> Option<Option<Value>> {
     let exit = next.map_or(Some(body.terminator(block)), |next| {
         body.insts(next).find(|inst| !body.is_phi(*inst) && body.intrinsic(*inst) != Some(Intrinsic::LifetimeEnd))
     })?;
-    let result = || body.operands(exit).first().map(|value| next.map_or(*value, |next| body.value_on_edge(*value, block, next)));
+    let result =
+        || body.operands(exit).first().map(|value| next.map_or(*value, |next| body.value_on_edge(*value, block, next)));
     (body.opcode(exit) == Opcode::Ret).then(result)
 }
 
@@ -139,7 +155,11 @@ impl Site {
         let rest = std::iter::successors(body.next_inst(call), |inst| body.next_inst(*inst));
         for (count, inst) in rest.take_while(|inst| !body.opcode(*inst).is_terminator()).enumerate() {
             let inputs = body.operands(inst).iter().filter(|operand| **operand == call.into()).count();
-            if inputs == 1 && result == Some(inst.into()) && body.has_one_use(inst) && identity(body, body.op(inst)).is_some() {
+            if inputs == 1
+                && result == Some(inst.into())
+                && body.has_one_use(inst)
+                && identity(body, body.op(inst)).is_some()
+            {
                 accumulate = Some(inst);
                 continue;
             }
@@ -159,12 +179,15 @@ impl Site {
 /// One frame must do for all iterations, and the parameters must be plain values.
 fn can_loop(body: &Body, env: Env<'_>) -> bool {
     let is_static = |inst: &Inst| body.opcode(*inst) == Opcode::Alloca && body.operand(*inst, 0).is_const();
-    let is_special = |index| env.param_attrs(index).has_any(Attrs::PASSED_IN_MEMORY) || env.param_attrs(index).has(Attr::SwiftError);
+    let is_special =
+        |index| env.param_attrs(index).has_any(Attrs::PASSED_IN_MEMORY) || env.param_attrs(index).has(Attr::SwiftError);
     !env.cx.signature(env.function.value_type).2
         && !(0..body.param_count()).any(is_special)
         && body.params().all(|param| body.ty(param) != ferropt_ir::Type::TOKEN)
         && body.insts(body.entry()).filter(is_static).count() == body.count_of(Opcode::Alloca)
-        && body.insts(body.entry()).all(|inst| !matches!(body.intrinsic(inst), Some(Intrinsic::LocalEscape | Intrinsic::ConvergenceEntry)))
+        && body
+            .insts(body.entry())
+            .all(|inst| !matches!(body.intrinsic(inst), Some(Intrinsic::LocalEscape | Intrinsic::ConvergenceEntry)))
 }
 
 fn make_loop(body: &mut Body, env: Env<'_>, mut sites: Vec<Site>) -> usize {

@@ -1,5 +1,7 @@
 //! Instructions whose result nobody needs, and that do nothing else.
 
+use ferropt_analysis::heap;
+use ferropt_analysis::libfunc::Contents;
 use ferropt_ir::{Body, Env, Flags, Inst, Intrinsic, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -36,7 +38,14 @@ fn is_idle_call(body: &Body, env: Env<'_>, call: Inst) -> bool {
             let object = body.arg(call, 0);
             env.cx.is_undef_or_poison(object) || object.is_local() && body.users(object).all(is_marker)
         }
-        _ => env.is_removable(body, call),
+        Some(_) => env.is_removable(body, call),
+        None => {
+            let frees_nothing =
+                || body.args(call).contains(&Value::NULL) && heap::freed_pointer(env, body, call) == Some(Value::NULL);
+            let only_allocates =
+                || heap::initial_contents(env, body, call).is_some_and(|contents| contents != Contents::Copied);
+            env.is_removable(body, call) || only_allocates() || frees_nothing()
+        }
     }
 }
 

@@ -60,7 +60,10 @@ impl Simplifier<'_> {
         let body = &*self.body;
         let (condition, if_true, if_false) = body.conditional_branch(block).expect("the block ends in one");
         let is_own = condition.as_inst().is_some_and(|inst| body.block_of(inst) == block);
-        if body.preds(block).len() < 2 || self.headers.contains(block) || is_own && body.def(condition, Opcode::Phi).is_none() {
+        if body.preds(block).len() < 2
+            || self.headers.contains(block)
+            || is_own && body.def(condition, Opcode::Phi).is_none()
+        {
             return false;
         }
         let outcome = |pred: Block| {
@@ -70,7 +73,8 @@ impl Simplifier<'_> {
                     Some(above) if body.jump_target(pred).is_some() => (above, pred),
                     _ => (pred, block),
                 };
-                let branch = body.conditional_branch(from).filter(|branch| branch.0 == arriving && branch.1 != branch.2)?;
+                let branch =
+                    body.conditional_branch(from).filter(|branch| branch.0 == arriving && branch.1 != branch.2)?;
                 let is_fresh = from != pred && arriving.as_inst().is_some_and(|inst| body.block_of(inst) == pred);
                 (!is_fresh).then_some(branch.1 == to)
             })
@@ -116,7 +120,8 @@ impl Simplifier<'_> {
         let is_bare = is_bare(body, block);
         let is_only_pred = body.preds(block).len() == 1;
         let is_worthwhile = |&(pred, shared): &(Block, Block)| {
-            let differing = || body.phis(shared).filter(|phi| body.incoming_value(*phi, pred) != body.incoming_value(*phi, block));
+            let differing =
+                || body.phis(shared).filter(|phi| body.incoming_value(*phi, pred) != body.incoming_value(*phi, block));
             let skips_on_true = body.conditional_branch(pred).is_some_and(|branch| branch.1 == shared);
             let own = condition.as_inst().filter(|inst| body.block_of(*inst) == block);
             let own_cost = own.map_or(0, |inst| self.costs.speculation(body, inst).min(1));
@@ -169,7 +174,11 @@ impl Simplifier<'_> {
         let body = &mut *self.body;
         if let Some([(yes, no), (then_yes, then_no)]) = both_weights(body, outer, inner) {
             let all = then_yes + then_no;
-            let joint = if is_or { [yes * all + no * then_yes, no * then_no] } else { [yes * then_yes, no * all + yes * then_no] };
+            let joint = if is_or {
+                [yes * all + no * then_yes, no * then_no]
+            } else {
+                [yes * then_yes, no * all + yes * then_no]
+            };
             weights::set(body, outer, &joint);
         }
         if let Some(loop_id) = body.attachment(inner, MdKind::LOOP) {
@@ -200,7 +209,8 @@ impl Simplifier<'_> {
         let odds = [block, left, right].map(|block| weights::pair(body, body.terminator(block)));
         let differs = self.body.before(branch).binary(Opcode::Xor, outer, condition);
         self.wake_successors(block);
-        let branch = terminators::replace(self.body, self.env, block, Opcode::CondBr, &[differs, different.into(), same.into()]);
+        let branch =
+            terminators::replace(self.body, self.env, block, Opcode::CondBr, &[differs, different.into(), same.into()]);
         if odds.iter().any(Option::is_some) {
             let [top, left, right] = odds.map(|pair| shrunk(pair.unwrap_or((1, 1))));
             weights::set(self.body, branch, &[top.0 * left.1 + top.1 * right.0, top.0 * left.0 + top.1 * right.1]);

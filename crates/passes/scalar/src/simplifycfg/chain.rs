@@ -37,7 +37,9 @@ fn membership(body: &Body, condition: Value, outcome: bool) -> Option<(Value, Co
         Some((body.operand(inst, 0), body.cx().as_int(body.operand(inst, 1))?))
     };
     if pred == Pred::Eq {
-        let cleared = with_constant(Opcode::And).map(|(inner, mask)| (inner, mask.not())).filter(|(_, bit)| !bound.intersects(bit));
+        let cleared = with_constant(Opcode::And)
+            .map(|(inner, mask)| (inner, mask.not()))
+            .filter(|(_, bit)| !bound.intersects(bit));
         let ignored = cleared.or_else(|| with_constant(Opcode::Or).filter(|(_, bit)| bound.intersects(bit)));
         if let Some((inner, bit)) = ignored.filter(|(_, bit)| bit.is_power_of_two()) {
             return Some((inner, smallvec![bound.xor(&bit), bound]));
@@ -93,7 +95,8 @@ impl Simplifier<'_> {
         let odds = weights::pair(body, body.terminator(block)).map(|pair| if is_or { pair } else { (pair.1, pair.0) });
         let mut operands = vec![subject, default.into()];
         let ty = body.ty(subject);
-        operands.extend(constants.iter().flat_map(|constant| [self.env.cx.ap_int(ty, constant.clone()), member.into()]));
+        operands
+            .extend(constants.iter().flat_map(|constant| [self.env.cx.ap_int(ty, constant.clone()), member.into()]));
         let last = extra.map_or(block, |extra| self.branch_early(block, extra, is_or, member));
         let switch = terminators::replace(self.body, self.env, last, Opcode::Switch, &operands);
         if let Some((taken, skipped)) = odds {

@@ -133,12 +133,19 @@ impl Simplifier<'_> {
         let (outer, inner) = (case_weights(self.body, pred), case_weights(self.body, block));
         if self.body.conditional_branch(pred).is_some() {
             let (default, cases) = cases_of(self.body, pred);
-            terminators::replace(self.body, self.env, pred, Opcode::Switch, &[value, default.into(), cases[0].0, cases[0].1.into()]);
+            terminators::replace(
+                self.body,
+                self.env,
+                pred,
+                Opcode::Switch,
+                &[value, default.into(), cases[0].0, cases[0].1.into()],
+            );
         }
         let body = &mut *self.body;
         let switch = body.terminator(pred);
         let count = body.switch_cases(switch).len();
-        let mut weights = (outer.is_some() || inner.is_some()).then(|| outer.unwrap_or_else(|| smallvec![1; count + 1]));
+        let mut weights =
+            (outer.is_some() || inner.is_some()).then(|| outer.unwrap_or_else(|| smallvec![1; count + 1]));
         let inner = inner.unwrap_or_else(|| smallvec![1; cases.len() + 1]);
         let enter = |body: &mut Body, target: Block| {
             if !body.has_edge(pred, target) {

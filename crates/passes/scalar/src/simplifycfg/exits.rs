@@ -31,7 +31,8 @@ impl Simplifier<'_> {
             return;
         }
         let terminators = body.blocks().map(|block| body.terminator(block));
-        let exits: Vec<Inst> = terminators.filter(|last| body.opcode(*last) == opcode && !ends_tail_call(body, *last)).collect();
+        let exits: Vec<Inst> =
+            terminators.filter(|last| body.opcode(*last) == opcode && !ends_tail_call(body, *last)).collect();
         let result_type = |exit: Inst| body.operands(exit).first().map(|result| body.ty(*result));
         let [first, _, ..] = exits[..] else { return };
         let ty = result_type(first);
@@ -99,7 +100,9 @@ impl Simplifier<'_> {
             }
             Some(next) if body.single_pred(next).is_some() => {
                 let is_sibling = |other: &Inst| {
-                    body.opcode(*other) == Opcode::CleanupPad && *other != pad && body.operands(*other) == body.operands(pad)
+                    body.opcode(*other) == Opcode::CleanupPad
+                        && *other != pad
+                        && body.operands(*other) == body.operands(pad)
                 };
                 let Some(other) = body.first_inst(next).filter(is_sibling) else { return false };
                 body.replace_and_erase(other, pad);

@@ -26,9 +26,14 @@ fn value_without(body: &Body, env: Env<'_>, phi: Inst, pred: Block, block: Block
     let direct = body.incoming_value(phi, pred);
     // Poison may become anything, and undef anything but poison.
     let yields_to = |weak, other| {
-        env.cx.is_poison(weak) || env.cx.is_undef_or_poison(weak) && ferropt_analysis::Query::new(env, body).never_poison(other)
+        env.cx.is_poison(weak)
+            || env.cx.is_undef_or_poison(weak) && ferropt_analysis::Query::new(env, body).never_poison(other)
     };
-    if through == direct || yields_to(through, direct) { Some(direct) } else { yields_to(direct, through).then_some(through) }
+    if through == direct || yields_to(through, direct) {
+        Some(direct)
+    } else {
+        yields_to(direct, through).then_some(through)
+    }
 }
 
 impl Simplifier<'_> {
@@ -37,7 +42,8 @@ impl Simplifier<'_> {
     pub(super) fn forward_chain(&mut self, block: Block) -> bool {
         let Some(mut next) = forwarded_target(self.body, block) else { return false };
         let mut chain: SmallVec<[Block; 8]> = SmallVec::new();
-        while let Some(after) = forwarded_target(self.body, next).filter(|_| next != block && self.chained.insert(next)) {
+        while let Some(after) = forwarded_target(self.body, next).filter(|_| next != block && self.chained.insert(next))
+        {
             chain.push(next);
             next = after;
         }
@@ -64,7 +70,8 @@ impl Simplifier<'_> {
         }
         let loop_id = body.attachment(body.terminator(block), MdKind::LOOP);
         let can_skip = |&pred: &Block| {
-            let has_other_loop = || body.attachment(body.terminator(pred), MdKind::LOOP).is_some_and(|id| Some(id) != loop_id);
+            let has_other_loop =
+                || body.attachment(body.terminator(pred), MdKind::LOOP).is_some_and(|id| Some(id) != loop_id);
             edges::can_redirect(body, pred)
                 && !(loop_id.is_some() && has_other_loop())
                 && body.phis(target).all(|phi| value_without(body, env, phi, pred, block).is_some())
@@ -73,7 +80,8 @@ impl Simplifier<'_> {
         for &pred in preds.iter().rev() {
             let is_new = !self.body.has_edge(pred, target);
             self.body.for_each_phi(target, |body, phi| {
-                let value = value_without(body, env, phi, pred, block).unwrap_or_else(|| body.incoming_value(phi, pred));
+                let value =
+                    value_without(body, env, phi, pred, block).unwrap_or_else(|| body.incoming_value(phi, pred));
                 if is_new { body.add_incoming(phi, value, pred) } else { body.set_incoming(phi, value, pred) }
             });
             self.body.redirect_edges(pred, block, target);

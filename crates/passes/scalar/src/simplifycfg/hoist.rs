@@ -39,7 +39,8 @@ pub fn merge_row(body: &mut Body, row: &[Inst]) {
 fn are_twins(body: &Body, first: Inst, second: Inst, same: impl Fn(Value, Value) -> bool) -> bool {
     let (ours, theirs) = (body.operands(first), body.operands(second));
     let is_swapped = || body.opcode(first).is_commutative() && same(ours[0], theirs[1]) && same(ours[1], theirs[0]);
-    merge::same_operation(body, first, second) && (ours.iter().zip(theirs).all(|pair| same(*pair.0, *pair.1)) || is_swapped())
+    merge::same_operation(body, first, second)
+        && (ours.iter().zip(theirs).all(|pair| same(*pair.0, *pair.1)) || is_swapped())
 }
 
 /// Whether two blocks do the same, from their first instruction to their last.
@@ -75,7 +76,9 @@ impl Simplifier<'_> {
         }
         let mut arms = body.unique_successors(block);
         arms.retain(|arm| !is_never(*arm));
-        if arms.len() < 2 || !self.settings.hoist_common_insts && !arms[1..].iter().all(|arm| are_equal(body, env, arms[0], *arm)) {
+        if arms.len() < 2
+            || !self.settings.hoist_common_insts && !arms[1..].iter().all(|arm| are_equal(body, env, arms[0], *arm))
+        {
             return false;
         }
         let (branch, version) = (body.terminator(block), body.version());

@@ -38,8 +38,10 @@ pub const BONUS: Flag = Flag::new(
     "Instructions that simplifycfg may speculate to join two branches (default 1)",
 );
 pub const KEEP_LOOPS: Flag = switch("keep-loops", "Keep empty preheaders and latches (default true)");
-pub const FORWARD_SWITCH: Flag = switch("forward-switch-cond", "Give phis a switch's value for its case (default false)");
-pub const SWITCH_RANGE: Flag = switch("switch-range-to-icmp", "Turn switches on one range into branches (default false)");
+pub const FORWARD_SWITCH: Flag =
+    switch("forward-switch-cond", "Give phis a switch's value for its case (default false)");
+pub const SWITCH_RANGE: Flag =
+    switch("switch-range-to-icmp", "Turn switches on one range into branches (default false)");
 pub const SWITCH_LOOKUP: Flag = switch("switch-to-lookup", "Turn switches into table look-ups (default false)");
 pub const HOIST: Flag = switch("hoist-common-insts", "Hoist what all successors start with (default false)");
 pub const SINK: Flag = switch("sink-common-insts", "Sink what predecessors end with (default false)");
@@ -151,7 +153,8 @@ impl Simplifier<'_> {
         while !self.queue.is_empty() {
             let cfg_version = self.body.cfg_version();
             while let Some(block) = self.queue.pop_front() {
-                if self.queued.remove(block) && self.body.is_block_live(block) && changes < budget && self.visit(block) {
+                if self.queued.remove(block) && self.body.is_block_live(block) && changes < budget && self.visit(block)
+                {
                     changes += 1;
                     if self.body.is_block_live(block) {
                         self.wake_around(block);

@@ -31,7 +31,14 @@ pub fn is_predictable(body: &Body, branch: Inst, outcome: bool) -> bool {
 
 /// The cost of running all of a block but its terminator and `except` before `point`, if that is safe and within
 /// `limit`.
-pub fn speculation_cost(body: &Body, env: Env<'_>, block: Block, point: Inst, limit: u32, except: Option<Inst>) -> Option<u32> {
+pub fn speculation_cost(
+    body: &Body,
+    env: Env<'_>,
+    block: Block,
+    point: Inst,
+    limit: u32,
+    except: Option<Inst>,
+) -> Option<u32> {
     let is_assume = |inst| body.intrinsic(inst) == Some(Intrinsic::Assume);
     let (mut total, mut has_promises) = (0, false);
     for (count, inst) in body.insts(block).enumerate() {
@@ -48,7 +55,10 @@ pub fn speculation_cost(body: &Body, env: Env<'_>, block: Block, point: Inst, li
         if !opcode.is_pure() || opcode.is_division() {
             // Its safety might rest on what an earlier instruction promises only where it stands.
             let is_dependent = has_promises && opcode != Opcode::Call;
-            if is_dependent || env.is_convergent(body, inst) || !Query::new(env, body).at(point).is_safe_to_speculate(inst) {
+            if is_dependent
+                || env.is_convergent(body, inst)
+                || !Query::new(env, body).at(point).is_safe_to_speculate(inst)
+            {
                 return None;
             }
             let describes_result = !body.ty(inst).is_float() && opcode == Opcode::Call;
@@ -102,7 +112,8 @@ impl Simplifier<'_> {
     pub(super) fn branch_to_selects(&mut self, block: Block) -> bool {
         let body = &*self.body;
         let (_, if_true, if_false) = body.conditional_branch(block).expect("the block ends in one");
-        let after = |arm| body.jump_target(arm).filter(|_| body.single_pred(arm).is_some() && !body.is_address_taken(arm));
+        let after =
+            |arm| body.jump_target(arm).filter(|_| body.single_pred(arm).is_some() && !body.is_address_taken(arm));
         // For each outcome, the block from which it enters the join.
         let (sides, join) = match (after(if_true), after(if_false)) {
             (Some(left), Some(right)) if left == right && body.preds(left).len() == 2 => ([if_true, if_false], left),

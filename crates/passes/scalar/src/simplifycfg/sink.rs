@@ -29,7 +29,8 @@ fn may_vary(body: &Body, env: Env<'_>, inst: Inst, index: usize) -> bool {
         Opcode::InsertValue | Opcode::ShuffleVector => index < 2,
         Opcode::Call if index == 0 => !operand.is_const(),
         Opcode::Call => {
-            let is_builtin = !ferropt_analysis::cost::Costs::new(env).is_real_call(body, inst) || body.intrinsic(inst).is_some();
+            let is_builtin =
+                !ferropt_analysis::cost::Costs::new(env).is_real_call(body, inst) || body.intrinsic(inst).is_some();
             let is_assembly = matches!(env.cx.constant(body.callee(inst)), Some(Const::InlineAsm(_)));
             index <= body.args(inst).len() && !is_assembly && !(is_builtin && (operand.is_const() || alloca.is_some()))
         }
@@ -56,18 +57,24 @@ fn can_sink(body: &Body, env: Env<'_>, join: Block, row: &[Inst], below: &[Row])
         merge::same_operation(body, first, *inst)
             && is_mergeable(body, env, *inst)
             && body.uses(*inst).count() == body.uses(first).count()
-            && body.operands(*inst).iter().map(|operand| body.ty(*operand)).eq(body.operands(first).iter().map(|operand| body.ty(*operand)))
+            && body
+                .operands(*inst)
+                .iter()
+                .map(|operand| body.ty(*operand))
+                .eq(body.operands(first).iter().map(|operand| body.ty(*operand)))
     };
     let is_used_alike = |slot| {
         let user = body.user(slot);
         if body.is_phi(user) {
-            return body.block_of(user) == join && is_row(row.iter().map(|inst| body.incoming_value(user, body.block_of(*inst))), row);
+            return body.block_of(user) == join
+                && is_row(row.iter().map(|inst| body.incoming_value(user, body.block_of(*inst))), row);
         }
         below.iter().any(|users| users[0] == user && is_row(column(body, users, body.operand_index(slot)), row))
     };
     row.iter().all(is_alike)
         && body.uses(first).all(is_used_alike)
-        && (0..body.operands(first).len()).all(|index| !varies(body, row, index) || row.iter().all(|inst| may_vary(body, env, *inst, index)))
+        && (0..body.operands(first).len())
+            .all(|index| !varies(body, row, index) || row.iter().all(|inst| may_vary(body, env, *inst, index)))
 }
 
 fn new_phis(body: &Body, row: &[Inst], rows: &[Row]) -> usize {
@@ -87,7 +94,8 @@ fn splits_addresses(body: &Body, row: &[Inst], rows: &[Row]) -> bool {
 impl Simplifier<'_> {
     pub(super) fn sink_common_code(&mut self, block: Block) -> bool {
         let (body, env) = (&*self.body, self.env);
-        let preds: SmallVec<[Block; 4]> = body.preds(block).iter().copied().filter(|pred| body.jump_target(*pred).is_some()).collect();
+        let preds: SmallVec<[Block; 4]> =
+            body.preds(block).iter().copied().filter(|pred| body.jump_target(*pred).is_some()).collect();
         if preds.len() < 2 || self.headers.contains(block) || preds.contains(&block) {
             return false;
         }
@@ -100,7 +108,9 @@ impl Simplifier<'_> {
             rows.push(row.clone());
             last = row;
         }
-        while let Some(costly) = rows.iter().position(|row| new_phis(body, row, &rows) > 1 || splits_addresses(body, row, &rows)) {
+        while let Some(costly) =
+            rows.iter().position(|row| new_phis(body, row, &rows) > 1 || splits_addresses(body, row, &rows))
+        {
             rows.truncate(costly);
         }
         // A new block pays only for what could not simply have been speculated.

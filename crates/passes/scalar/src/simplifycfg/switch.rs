@@ -21,11 +21,13 @@ impl Membership {
     pub fn of(mut constants: Vec<ApInt>) -> Option<Self> {
         constants.sort_by(ApInt::cmp_unsigned);
         let count = constants.len();
-        let mut starts = (0..count).filter(|index| constants[(index + count - 1) % count].add_i64(1) != constants[*index]);
+        let mut starts =
+            (0..count).filter(|index| constants[(index + count - 1) % count].add_i64(1) != constants[*index]);
         if let (first, None) = (starts.next(), starts.next()) {
             return Some(Self::Run(constants[first.unwrap_or(0)].clone(), count as u64 - 1));
         }
-        let varying = constants.iter().fold(ApInt::zero(constants[0].width()), |bits, other| bits.or(&other.xor(&constants[0])));
+        let varying =
+            constants.iter().fold(ApInt::zero(constants[0].width()), |bits, other| bits.or(&other.xor(&constants[0])));
         if 1usize.checked_shl(varying.count_ones()) == Some(count) {
             return Some(Self::Masked(constants[0].clone(), varying));
         }
@@ -85,7 +87,8 @@ impl Simplifier<'_> {
         let (jump, env) = (self.body.terminator(block), self.env);
         let mut seen = IdSet::default();
         let mut operands = self.body.operands_vec(jump);
-        operands.retain(|operand| operand.as_block().is_none_or(|to| self.body.is_address_taken(to) && seen.insert(to)));
+        operands
+            .retain(|operand| operand.as_block().is_none_or(|to| self.body.is_address_taken(to) && seen.insert(to)));
         match operands[1..] {
             [] => self.make_unreachable(block),
             [only] => self.jump(block, only.as_block().expect("a target is a block")),
@@ -135,7 +138,8 @@ impl Simplifier<'_> {
         let is_narrowed = !range.is_full() || !known.is_unknown();
         if is_narrowed && !self.body.switch_cases(switch).all(|case| is_possible(&case_value(self.body, case.0))) {
             self.wake_successors(block);
-            return terminators::remove_cases(self.body, switch, |body, case, _| !is_possible(&case_value(body, case))) != 0;
+            return terminators::remove_cases(self.body, switch, |body, case, _| !is_possible(&case_value(body, case)))
+                != 0;
         }
         let (default, cases) = (self.body.switch_default(switch), self.body.switch_cases(switch).len() as u64);
         let by_bits = 1u64.checked_shl(range.width() - known.known().count_ones());
@@ -154,18 +158,26 @@ impl Simplifier<'_> {
         let default = body.switch_default(switch);
         let has_default = !terminators::is_unreachable_block(body, default);
         let first = body.block_operand(switch, 3);
-        let second = if has_default { Some(default) } else { body.switch_cases(switch).map(|case| case.1).find(|to| *to != first) };
+        let second = if has_default {
+            Some(default)
+        } else {
+            body.switch_cases(switch).map(|case| case.1).find(|to| *to != first)
+        };
         let Some(second) = second else { return self.jump(block, first) };
-        if !self.settings.switch_range_to_icmp || body.switch_cases(switch).any(|case| case.1 != first && case.1 != second) {
+        if !self.settings.switch_range_to_icmp
+            || body.switch_cases(switch).any(|case| case.1 != first && case.1 != second)
+        {
             return false;
         }
         let run_to = |(inside, outside): (Block, Block)| {
-            let constants = body.switch_cases(switch).filter(|case| case.1 == inside).map(|case| case_value(body, case.0));
+            let constants =
+                body.switch_cases(switch).filter(|case| case.1 == inside).map(|case| case_value(body, case.0));
             let run = Membership::of(constants.collect()).filter(|test| matches!(test, Membership::Run(..)))?;
             Some((run, inside, outside))
         };
         let choices = [(first, second), (second, first)].into_iter().take(if has_default { 1 } else { 2 });
-        let length = |choice: &(Membership, Block, Block)| if let Membership::Run(_, more) = choice.0 { more } else { 0 };
+        let length =
+            |choice: &(Membership, Block, Block)| if let Membership::Run(_, more) = choice.0 { more } else { 0 };
         let Some((run, inside, outside)) = choices.filter_map(run_to).min_by_key(length) else { return false };
         let odds = weights::get(body, switch).map(|weights| {
             let share = |to| body.successors(block).zip(&weights).filter(|edge| edge.0 == to).map(|edge| edge.1).sum();
@@ -174,7 +186,8 @@ impl Simplifier<'_> {
         let value = body.operand(switch, 0);
         let test = run.test(&mut self.body.before(switch), value);
         self.wake_successors(block);
-        let branch = terminators::replace(self.body, self.env, block, Opcode::CondBr, &[test, inside.into(), outside.into()]);
+        let branch =
+            terminators::replace(self.body, self.env, block, Opcode::CondBr, &[test, inside.into(), outside.into()]);
         weights::set(self.body, branch, &odds.unwrap_or_default());
         true
     }
@@ -204,9 +217,12 @@ impl Simplifier<'_> {
         let value = body.operand(switch, 0);
         let mut entries: Vec<(Inst, Block)> = Vec::new();
         for (constant, target) in body.switch_cases(switch).filter(|case| body.edge_count(block, case.1) == 1) {
-            let through = body.jump_target(target).filter(|_| is_bare(body, target) && body.single_pred(target).is_some());
+            let through =
+                body.jump_target(target).filter(|_| is_bare(body, target) && body.single_pred(target).is_some());
             let (from, join) = through.map_or((block, target), |join| (target, join));
-            entries.extend(body.phis(join).filter(|phi| body.incoming_value(*phi, from) == constant).map(|phi| (phi, from)));
+            entries.extend(
+                body.phis(join).filter(|phi| body.incoming_value(*phi, from) == constant).map(|phi| (phi, from)),
+            );
         }
         entries.sort_unstable();
         let version = body.version();

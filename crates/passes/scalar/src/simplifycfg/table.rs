@@ -48,15 +48,21 @@ enum Lookup {
 /// What the phis of `join` get when the switch goes to `arm`, with its value being `constant`.
 fn results(body: &Body, env: Env<'_>, switch: Inst, constant: Option<Value>, arm: Block, join: Block) -> Option<Row> {
     let block = body.block_of(switch);
-    let mut known: SmallVec<[(Value, Value); 4]> = constant.map(|case| (body.operand(switch, 0), case)).into_iter().collect();
-    let resolve = |known: &[(Value, Value)], value| known.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
+    let mut known: SmallVec<[(Value, Value); 4]> =
+        constant.map(|case| (body.operand(switch, 0), case)).into_iter().collect();
+    let resolve =
+        |known: &[(Value, Value)], value| known.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
     if arm != join {
         body.jump_target(arm).filter(|target| *target == join)?;
         for inst in body.insts(arm).take_while(|inst| !body.opcode(*inst).is_terminator()) {
-            if known.len() > ARM_BUDGET || !body.opcode(inst).is_pure() || body.uses(inst).any(|slot| body.use_block(slot) != arm) {
+            if known.len() > ARM_BUDGET
+                || !body.opcode(inst).is_pure()
+                || body.uses(inst).any(|slot| body.use_block(slot) != arm)
+            {
                 return None;
             }
-            let operands: SmallVec<[Value; 4]> = body.operands(inst).iter().map(|operand| resolve(&known, *operand)).collect();
+            let operands: SmallVec<[Value; 4]> =
+                body.operands(inst).iter().map(|operand| resolve(&known, *operand)).collect();
             operands.iter().all(|operand| operand.is_const()).then_some(())?;
             known.push((inst.into(), fold::constant(env, body.op(inst), &operands)?));
         }
@@ -67,7 +73,8 @@ fn results(body: &Body, env: Env<'_>, switch: Inst, constant: Option<Value>, arm
 
 fn choices(body: &Body, env: Env<'_>, switch: Inst, join: Block) -> Option<Choices> {
     body.first_phi(join)?;
-    let row = |(constant, arm)| Some((case_value(body, constant), results(body, env, switch, Some(constant), arm, join)?));
+    let row =
+        |(constant, arm)| Some((case_value(body, constant), results(body, env, switch, Some(constant), arm, join)?));
     let mut cases: Vec<(ApInt, Row)> = body.switch_cases(switch).map(row).collect::<Option<_>>()?;
     cases.sort_by(|left, right| left.0.cmp_signed(&right.0));
     let default = match body.switch_default(switch) {
@@ -107,11 +114,16 @@ fn table_global(env: Env<'_>, element: Type, values: &[Value]) -> Value {
             unnamed_addr: UnnamedAddr::Global,
             dso_local: true,
             align: Some(cx.preferred_align(element)),
-            ..Global::new(name, ty, GlobalKind::Variable(VariableInfo { initializer, is_constant: true, ..VariableInfo::default() }))
+            ..Global::new(
+                name,
+                ty,
+                GlobalKind::Variable(VariableInfo { initializer, is_constant: true, ..VariableInfo::default() }),
+            )
         });
         let found = &env.globals[id];
         let is_ours = found.linkage == Linkage::Private && found.align == Some(cx.preferred_align(element));
-        (is_ours && found.address_space == 0 && env.globals.constant_initializer(id) == initializer).then_some(id.into())
+        (is_ours && found.address_space == 0 && env.globals.constant_initializer(id) == initializer)
+            .then_some(id.into())
     };
     (0..).find_map(attempt).expect("some name is free")
 }
@@ -120,7 +132,12 @@ impl Lookup {
     /// `None` in `column` is an index that never occurs.
     fn plan(env: Env<'_>, ty: Type, column: &[Option<Value>]) -> Option<Self> {
         let cx = env.cx;
-        let defined = || (0u64..).zip(column).filter_map(|(index, value)| Some((index, (*value)?))).filter(|entry| !cx.is_poison(entry.1));
+        let defined = || {
+            (0u64..)
+                .zip(column)
+                .filter_map(|(index, value)| Some((index, (*value)?)))
+                .filter(|entry| !cx.is_poison(entry.1))
+        };
         let first = defined().next().map_or_else(|| cx.poison(ty), |entry| entry.1);
         if defined().all(|entry| entry.1 == first) {
             return Some(Self::Same(first));
@@ -128,7 +145,9 @@ impl Lookup {
         if ty.is_vector() || ty.is_aggregate() || !defined().all(|entry| fits_table(env, entry.1)) {
             return None;
         }
-        let numbers = defined().filter(|entry| !cx.is_undef_or_poison(entry.1)).map(|(index, value)| Some((index, cx.as_int(value)?)));
+        let numbers = defined()
+            .filter(|entry| !cx.is_undef_or_poison(entry.1))
+            .map(|(index, value)| Some((index, cx.as_int(value)?)));
         if let (Some(width), Some(numbers)) = (ty.int_width(), numbers.collect::<Option<Vec<_>>>()) {
             if let Some(pair) = numbers.windows(2).find(|pair| pair[0].0 + 1 == pair[1].0) {
                 let step = pair[1].1.sub(&pair[0].1);
@@ -140,11 +159,13 @@ impl Lookup {
             let bits = column.len() as u64 * u64::from(width);
             if bits <= cx.data_layout().largest_legal_width().into() {
                 let empty = ApInt::zero((bits as u32).next_power_of_two().max(8));
-                let insert = |map: ApInt, (index, number): &(u64, ApInt)| map.insert_bits(*index as u32 * width, number);
+                let insert =
+                    |map: ApInt, (index, number): &(u64, ApInt)| map.insert_bits(*index as u32 * width, number);
                 return Some(Self::Bits(numbers.iter().fold(empty, insert)));
             }
         }
-        let is_storable = ty.int_width().is_none_or(|width| width.is_power_of_two() && width <= 64) && cx.alloc_size(ty).is_some();
+        let is_storable =
+            ty.int_width().is_none_or(|width| width.is_power_of_two() && width <= 64) && cx.alloc_size(ty).is_some();
         is_storable.then(|| Self::Array(column.iter().map(|value| value.unwrap_or(first)).collect()))
     }
 
@@ -208,7 +229,8 @@ impl Simplifier<'_> {
         if groups.len() == 2 && groups[1].1.len() > 1 {
             return None;
         }
-        let tests: SmallVec<[_; 2]> = groups.into_iter().map(|group| Some((group.0, Membership::of(group.1)?))).collect::<Option<_>>()?;
+        let tests: SmallVec<[_; 2]> =
+            groups.into_iter().map(|group| Some((group.0, Membership::of(group.1)?))).collect::<Option<_>>()?;
         let value = self.body.operand(switch, 0);
         let mut builder = self.body.before(switch);
         for (chosen, membership) in tests.into_iter().rev() {
@@ -250,11 +272,13 @@ impl Simplifier<'_> {
         };
         let lookups: Vec<(Inst, Lookup)> = self.body.phis(choices.join).enumerate().map(plan).collect::<Option<_>>()?;
 
-        let (value, default, loc) = (self.body.operand(switch, 0), self.body.switch_default(switch), self.body.loc(switch));
+        let (value, default, loc) =
+            (self.body.operand(switch, 0), self.body.switch_default(switch), self.body.loc(switch));
         let odds = weights::get(self.body, switch).map(|weights| [weights[1..].iter().sum(), weights[0]]);
         let ty = self.body.ty(value);
         let mut builder = self.body.before(switch);
-        let index = if least.is_zero() { value } else { builder.binary(Opcode::Sub, value, cx.ap_int(ty, least.clone())) };
+        let index =
+            if least.is_zero() { value } else { builder.binary(Opcode::Sub, value, cx.ap_int(ty, least.clone())) };
         let is_covered = matches!(choices.default, Fallback::Never) || 1u64.checked_shl(least.width()) == Some(size);
         let in_range = (!is_covered).then(|| builder.compare(Pred::Ult, index, cx.uint(ty, size)));
         let lookup_block = self.body.add_block_after(block);
@@ -277,7 +301,8 @@ impl Simplifier<'_> {
         self.wake_successors(block);
         self.wake(lookup_block);
         let Some(in_range) = in_range else { return self.jump(block, first).then_some(()) };
-        let branch = terminators::replace(self.body, self.env, block, Opcode::CondBr, &[in_range, first.into(), default.into()]);
+        let branch =
+            terminators::replace(self.body, self.env, block, Opcode::CondBr, &[in_range, first.into(), default.into()]);
         weights::set(self.body, branch, &odds.unwrap_or_default());
         Some(())
     }
