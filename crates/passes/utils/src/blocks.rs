@@ -1,6 +1,6 @@
 //! Joining and deleting blocks.
 
-use ferropt_ir::{Block, Body, IdSet};
+use ferropt_ir::{Block, Body, IdSet, Intrinsic};
 use smallvec::{SmallVec, smallvec};
 
 /// Replaces the phis of a block that has one predecessor by their values.
@@ -20,7 +20,8 @@ pub fn fold_single_entry_phis(body: &mut Body, block: Block) {
 /// It takes time in the length of `block`, so join a chain from its start.
 pub fn merge_into_predecessor(body: &mut Body, block: Block) -> Option<Block> {
     let pred = body.single_pred(block).filter(|pred| *pred != block && body.jump_target(*pred).is_some())?;
-    if body.is_address_taken(block) {
+    let must_stay_first = |inst| body.intrinsic(inst) == Some(Intrinsic::ConvergenceLoop);
+    if body.is_address_taken(block) || body.insts(block).any(must_stay_first) {
         return None;
     }
     fold_single_entry_phis(body, block);
