@@ -39,7 +39,10 @@ impl Context {
     fn compute_layout(&self, ty: Type) -> Option<TypeLayout> {
         let shape = match *self.type_data(ty)? {
             TypeData::Vector { element, len, scalable } => {
-                let bits = self.size_in_bits(element)? * u64::from(len);
+                let Some(lane_bits) = self.size_in_bits(element) else {
+                    return Some(TypeLayout { shape: self.shape(element)?, offsets: Box::default() });
+                };
+                let bits = lane_bits * u64::from(len);
                 Shape { bits: (!scalable).then_some(bits), align: self.data_layout().vector_align(bits) }
             }
             TypeData::Array { element, len } => {

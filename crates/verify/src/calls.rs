@@ -69,7 +69,7 @@ impl Checker<'_> {
             ensure!(intrinsic.is_some() || !attrs.has(Attr::StructRet), "a variadic argument cannot be 'sret'");
         }
         if cx.fn_attrs(op.attrs()).has(Attr::Speculatable) {
-            let callee_agrees = cx.fn_attrs(env.call_attrs(body, call)[1]).has(Attr::Speculatable);
+            let callee_agrees = callee.as_global().is_some_and(|id| self.globals.env(id).has(Attr::Speculatable));
             ensure!(callee_agrees, "a call is only 'speculatable' if its callee is");
         }
         if let Some(known) = intrinsic.and_then(|id| cx.intrinsic_of(id)) {

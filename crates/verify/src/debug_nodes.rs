@@ -90,9 +90,9 @@ fn may_refer_to(cx: &Context, node: &MdNode, field: Field, target: &MdNode) -> b
             && target.operands().iter().all(|&item| cx.md_node(item).is_some_and(|item| kinds.contains(&item.kind)))
     };
     match (node.kind, field) {
+        (NodeKind::Module, _) => true,
         (_, Field::File) => kind == File,
         (Location | LocalVariable | LexicalBlock | LexicalBlockFile | Label, Field::Scope) => kind.is_local_scope(),
-        (NodeKind::Module, Field::Scope) => true,
         (_, Field::Scope) => [LOCAL_SCOPES, OTHER_SCOPES, TYPES].iter().any(|kinds| kinds.contains(&kind)),
         (_, Field::InlinedAt) => kind == Location,
         (Subprogram, Field::Type) => kind == SubroutineType,

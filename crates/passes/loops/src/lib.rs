@@ -1,6 +1,12 @@
 //! Loop passes.
 
+mod copying;
 mod form;
+mod hints;
+mod licm;
+mod rotate;
+mod rounds;
+mod unswitch;
 
 use ferropt_pass::{Flag, PassInfo};
 
@@ -8,5 +14,14 @@ pub const PASSES: &[PassInfo] = &[
     // Canonical forms.
     form::SIMPLIFY,
     form::CLOSE,
+    rotate::PASS,
+    // Invariants.
+    licm::PASS,
+    unswitch::PASS,
 ];
-pub const FLAGS: &[Flag] = &[];
+pub const FLAGS: &[Flag] = &[
+    // In the order of their passes.
+    rotate::MAX_HEADER_SIZE,
+    unswitch::ENABLE_NONTRIVIAL,
+    unswitch::THRESHOLD,
+];

@@ -166,6 +166,11 @@ fn merge_ranges(cx: &Context, first: Md, second: Md) -> Option<Md> {
 /// its line, so that a debugger does not seem to enter a branch that is not taken.
 pub fn speculate(body: &mut Body, inst: Inst) {
     drop_ub_promises(body, inst);
+    drop_line(body, inst);
+}
+
+/// Takes the line from an instruction that has moved away from its source.
+pub fn drop_line(body: &mut Body, inst: Inst) {
     let loc = body.loc(inst);
     // A call that may be inlined must keep a scope.
     let is_call = body.opcode(inst).is_call();
