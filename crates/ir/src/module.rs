@@ -65,6 +65,16 @@ impl Module {
         std::mem::replace(&mut self.bodies.0[function.index()], body.map(Box::new)).map(|body| *body)
     }
 
+    /// Borrows a body for longer than a reference could. The function still counts as defined.
+    pub fn take_body(&mut self, function: GlobalId) -> Option<Box<Body>> {
+        self.bodies.0.get_mut(function.index())?.take()
+    }
+
+    /// Undoes [`Module::take_body`].
+    pub fn restore_body(&mut self, function: GlobalId, body: Box<Body>) {
+        self.bodies.0[function.index()] = Some(body);
+    }
+
     /// The functions that have a body, in the module's order.
     pub fn functions(&self) -> impl Iterator<Item = (GlobalId, &Body)> {
         self.globals.order.iter().filter_map(|&id| Some((id, self.bodies.get(id)?)))

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use ferropt_ir::{Attr, Body, Env, GlobalId, Module};
+use ferropt_ir::{Attr, Body, Env, Global, GlobalId, Module};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
@@ -145,8 +145,24 @@ impl Run {
         env: Env<'_>,
         work: impl FnOnce(&mut Body),
     ) {
+        self.step_on_header(name, required, body, env, |body| {
+            work(body);
+            env.function
+        });
+    }
+
+    /// Like [`Run::step`], for work that gives the function a new header.
+    #[inline]
+    pub fn step_on_header<'h>(
+        &self,
+        name: &'static str,
+        required: bool,
+        body: &mut Body,
+        env: Env<'h>,
+        work: impl FnOnce(&mut Body) -> &'h Global,
+    ) {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            if self.is_watched { self.watched_step(name, required, body, env, work) } else { work(body) }
+            if self.is_watched { self.watched_step(name, required, body, env, work) } else { _ = work(body) }
         }));
         if let Err(panic) = outcome {
             self.fault(name, env, panic_message(&*panic));
@@ -162,20 +178,20 @@ impl Run {
         });
     }
 
-    fn watched_step(
+    fn watched_step<'h>(
         &self,
         name: &'static str,
         required: bool,
         body: &mut Body,
-        env: Env<'_>,
-        work: impl FnOnce(&mut Body),
+        env: Env<'h>,
+        work: impl FnOnce(&mut Body) -> &'h Global,
     ) {
         let (settings, function) = (&self.settings, env.cx.text(env.function.name));
         if !required && !self.passes_bisection(name, &function) {
             return;
         }
         let is_chosen = settings.functions.iter().any(|chosen| *chosen == function);
-        let dump = |when: &str, body: &Body| {
+        let dump = |when: &str, body: &Body, env: Env<'_>| {
             if is_chosen || settings.functions.is_empty() {
                 self.print(&format!(
                     "; *** IR Dump {when} {name} on {function} ***\n{}",
@@ -184,19 +200,19 @@ impl Run {
             }
         };
         if lists(&settings.print_before, name) {
-            dump("Before", body);
+            dump("Before", body, env);
         }
         if settings.history && is_chosen {
             self.keep_snapshot("(input)", body, env);
         }
         let (version, start) = (body.version(), self.clock());
-        work(body);
+        let env = Env { function: work(body), ..env };
         let changed = body.version() != version;
         if let Some(elapsed) = start.map(|start| start.elapsed()) {
             self.findings().times.add(name, elapsed, changed);
         }
         if lists(&settings.print_after, name) || settings.print_changed && changed {
-            dump("After", body);
+            dump("After", body, env);
         }
         if settings.history && is_chosen {
             self.keep_snapshot(name, body, env);

@@ -3,11 +3,10 @@
 use ferropt_ir::{Attr, GlobalId, IdMap, Module};
 use ferropt_pass::{ModulePass, PassError, PassInfo, Run};
 
-pub const PASSES: &[PassInfo] = &[PassInfo::module(
-    "check-lowered",
-    "Refuses coroutines, profile counters and matrix intrinsics",
-    |_, _| Ok(Box::new(CheckLowered)),
-)];
+pub const PASSES: &[PassInfo] =
+    &[PassInfo::module("check-lowered", "Refuses coroutines, profile counters and matrix intrinsics", |_, _| {
+        Ok(Box::new(CheckLowered))
+    })];
 
 #[derive(Clone, Copy)]
 struct Feature {

@@ -1,0 +1,231 @@
+//! The work on one function.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ferropt_ir::{AttrList, AttrSet, Body, Env, Flags, Global, GlobalId, Globals, Inst};
+use ferropt_pass::Run;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::CgsccStep;
+use super::phase::{Outcome, Phase, lock};
+use super::schedule::Claim;
+use crate::function_attrs::{self, Effects};
+use crate::inline::{Callee, Inliner, Policy, Surroundings, Walker};
+use crate::references::Scanner;
+
+/// What a thread keeps from task to task.
+#[derive(Default)]
+pub(super) struct Scratch {
+    scanner: Scanner,
+    walker: Walker,
+    strengthened: FxHashMap<(AttrList, AttrList), AttrList>,
+}
+
+pub(super) struct Task<'t> {
+    phase: &'t Phase,
+    steps: &'t [CgsccStep],
+    globals: &'t Globals,
+    run: &'t Run,
+    scratch: &'t mut Scratch,
+    rank: usize,
+    id: GlobalId,
+    nesting: usize,
+    learned: AttrList,
+    /// Whether function passes have made a call direct since the last round.
+    has_new_callees: bool,
+}
+
+impl<'t> Task<'t> {
+    pub(super) fn run(
+        phase: &'t Phase,
+        steps: &'t [CgsccStep],
+        globals: &'t Globals,
+        run: &'t Run,
+        scratch: &'t mut Scratch,
+        claim: Claim<'_>,
+        nesting: usize,
+    ) {
+        let (rank, start) = (claim.task, run.clock());
+        let (id, slot) = (phase.order.functions[rank], &phase.slots[rank]);
+        let learned = AttrList::EMPTY;
+        let mut task = Self { phase, steps, globals, run, scratch, rank, id, nesting, learned, has_new_callees: false };
+        let mut header = globals[id].clone();
+        if let Some(cycle) = slot.cycle.clone() {
+            if cycle.start == rank {
+                task.infer_for_cycle(cycle);
+            }
+            task.learn(&mut header, slot.cycle_attrs.get().copied().unwrap_or_default());
+        }
+        let mut body = lock(&slot.pending).take().expect("a task runs once");
+        task.annotate_all(&mut body);
+        task.run_steps(steps, &mut body, &mut header, false);
+        let references = task.scratch.scanner.scan(globals, &header, Some(&body));
+        let time = start.map_or(Duration::ZERO, |start| start.elapsed());
+        phase.finish(rank, Callee::new(id, header, body), Outcome { learned: task.learned, references, time });
+    }
+
+    fn env<'h>(&self, header: &'h Global) -> Env<'h>
+    where
+        't: 'h,
+    {
+        Env { function: header, ..self.globals.env(self.id) }
+    }
+
+    /// A repeat ends at once if it inlines nothing.
+    fn run_steps(&mut self, steps: &[CgsccStep], body: &mut Body, header: &mut Global, is_repeat: bool) {
+        for step in steps {
+            match step {
+                CgsccStep::Inline(policy) => {
+                    if self.inline(body, header, policy.as_ref()) == 0 && is_repeat {
+                        return;
+                    }
+                }
+                CgsccStep::InferAttributes if function_attrs::may_infer(self.globals, self.id) => {
+                    let (mut learned, env) = (AttrList::EMPTY, self.env(header));
+                    self.run
+                        .step("function-attrs", false, body, env, |body| learned = function_attrs::infer(body, env));
+                    self.learn(header, learned);
+                }
+                CgsccStep::InferAttributes => {}
+                CgsccStep::Functions(pipeline) => {
+                    let before = Calls::of(body);
+                    pipeline.run(body, self.env(header), self.run);
+                    if before.indirect != 0 && before.has_gained_callees(&Calls::of(body), self) {
+                        self.has_new_callees = true;
+                        self.annotate_all(body);
+                    }
+                }
+                CgsccStep::Devirtualize(repeats, inner) => {
+                    for round in 0..=*repeats {
+                        self.has_new_callees = false;
+                        self.run_steps(inner, body, header, round != 0);
+                        if !self.has_new_callees {
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn inline(&mut self, body: &mut Body, header: &mut Global, policy: Option<&Policy>) -> usize {
+        let (phase, globals, id, run) = (self.phase, self.globals, self.id, self.run);
+        let name = if policy.is_some() { "inline" } else { "always-inline" };
+        let (before, mut walker, mut count) = (header.clone(), std::mem::take(&mut self.scratch.walker), 0);
+        run.step_on_header(name, policy.is_none(), body, self.env(&before), |body| {
+            let (compatibility, walker) = (&phase.compatibility, &mut walker);
+            count = Inliner { globals, id, header, policy, compatibility, walker, surroundings: self, run }.run(body);
+            &*{ header }
+        });
+        self.scratch.walker = walker;
+        run.count("inline", "calls inlined", count);
+        count
+    }
+
+    fn learn(&mut self, header: &mut Global, learned: AttrList) {
+        header.attrs = self.strengthen(header.attrs, learned);
+        self.learned = self.strengthen(self.learned, learned);
+    }
+
+    fn strengthen(&mut self, list: AttrList, learned: AttrList) -> AttrList {
+        if learned.is_empty() {
+            return list;
+        }
+        let strengthen = || function_attrs::strengthen(self.globals.cx(), list, learned);
+        *self.scratch.strengthened.entry((list, learned)).or_insert_with(strengthen)
+    }
+
+    /// The other members wait for this task, so their bodies are free to read and annotate.
+    fn infer_for_cycle(&mut self, cycle: Range<usize>) {
+        let (phase, cx) = (self.phase, self.globals.cx());
+        let mut effects = Effects::NONE;
+        for rank in cycle.clone() {
+            let mut pending = lock(&phase.slots[rank].pending);
+            let body = pending.as_mut().expect("the cycle has not started");
+            self.annotate_all(body);
+            let is_member = |callee| phase.order.rank(callee).is_some_and(|rank| cycle.contains(&rank));
+            effects.add(body, self.globals.env(phase.order.functions[rank]), is_member);
+        }
+        let attrs = cx.attr_list(cx.attr_set(effects.attrs()), AttrSet::EMPTY, &[]);
+        phase.slots[cycle].iter().for_each(|slot| _ = slot.cycle_attrs.set(attrs));
+    }
+
+    fn annotate_all(&mut self, body: &mut Body) {
+        if self.phase.infers {
+            (1..body.inst_bound()).map(Inst::from_index).for_each(|inst| self.annotate(body, inst));
+        }
+    }
+
+    /// The outcome of an earlier task. `None` only if the phase has failed.
+    fn wait_for(&mut self, rank: usize) -> Option<&'t Outcome> {
+        let outcome = &self.phase.slots[rank].outcome;
+        while outcome.get().is_none()
+            && let Some(claim) = self.phase.schedule.next_until(rank, self.nesting)
+        {
+            Task::run(self.phase, self.steps, self.globals, self.run, self.scratch, claim, self.nesting + 1);
+        }
+        outcome.get()
+    }
+}
+
+impl Surroundings for Task<'_> {
+    fn callee(&mut self, function: GlobalId) -> Option<Arc<Callee>> {
+        let rank = self.phase.order.rank(function).filter(|rank| *rank < self.rank)?;
+        self.wait_for(rank)?;
+        lock(&self.phase.slots[rank].finished).clone()
+    }
+
+    fn is_sole_user(&mut self, function: GlobalId) -> bool {
+        let (phase, id, own_rank) = (self.phase, self.id, self.rank);
+        let mut others =
+            phase.users.of(function).iter().filter(|user| **user != id).map(|user| phase.order.rank(*user));
+        let has_let_go = |outcome: &Outcome| outcome.references.iter().all(|reference| reference.target != function);
+        phase.users.knows_all_calls(self.globals, function)
+            && others.clone().all(|rank| rank.is_some_and(|rank| rank < own_rank))
+            && others.all(|rank| rank.and_then(|rank| self.wait_for(rank)).is_some_and(has_let_go))
+    }
+
+    #[inline]
+    fn annotate(&mut self, body: &mut Body, call: Inst) {
+        let Some(callee) = body.direct_callee(call).filter(|_| self.phase.infers) else { return };
+        let (op, slots) = (body.op(call), &self.phase.slots);
+        let Some(rank) = self.phase.order.rank(callee) else { return };
+        if op.has(Flags::BUNDLES) || op.inner_type != self.globals[callee].value_type {
+            return;
+        }
+        let learned = match () {
+            () if rank < self.rank => self.wait_for(rank).map(|outcome| outcome.learned),
+            () if slots[rank].cycle == slots[self.rank].cycle => slots[rank].cycle_attrs.get().copied(),
+            () => None,
+        };
+        body.set_op(call, op.with_attrs(self.strengthen(op.attrs(), learned.unwrap_or_default())));
+    }
+}
+
+/// Enough about a body's calls to tell later whether one became direct.
+#[derive(Default)]
+struct Calls {
+    indirect: usize,
+    direct: Vec<GlobalId>,
+}
+
+impl Calls {
+    fn of(body: &Body) -> Self {
+        let mut calls = Self::default();
+        for call in body.insts_by_id().filter(|inst| body.opcode(*inst).is_call() && body.intrinsic(*inst).is_none()) {
+            match body.direct_callee(call) {
+                Some(callee) => calls.direct.push(callee),
+                None => calls.indirect += 1,
+            }
+        }
+        calls
+    }
+
+    fn has_gained_callees(&self, after: &Self, task: &Task<'_>) -> bool {
+        let known: FxHashSet<GlobalId> = self.direct.iter().copied().collect();
+        after.direct.iter().any(|callee| !known.contains(callee) && task.phase.order.rank(*callee).is_some())
+            || after.indirect < self.indirect && after.direct.len() > self.direct.len()
+    }
+}
