@@ -8,6 +8,7 @@ pub mod edges;
 pub mod lcssa;
 pub mod loop_simplify;
 pub mod merge;
+pub mod promote;
 pub mod ssa;
 pub mod terminators;
 pub mod weights;
