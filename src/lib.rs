@@ -35,5 +35,5 @@ pub use ferropt_pass::{Findings, Level, Settings};
 pub use ferropt_pipeline as pipeline;
 
 pub use self::error::Error;
-pub use self::io::{Format, read, read_for_target, write};
+pub use self::io::{Format, is_bitcode, read, read_for_target, write};
 pub use self::optimizer::Optimizer;

@@ -1,6 +1,7 @@
 //! Reads the arguments as `opt` does: one dash or two, `=` or a space before a value, `@file`, and `-PASS`.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
@@ -17,6 +18,11 @@ const MAX_THREADS: i64 = 1024;
 /// In the order of `RemarkKind`.
 const REMARK_FLAGS: [&str; 3] = ["pass-remarks", "pass-remarks-missed", "pass-remarks-analysis"];
 
+const SUBCOMMANDS: &str = "Subcommands:
+  ferropt cc CLANG ARGUMENTS...          Compile with clang, and ferropt as its optimizer
+  ferropt bisect ARGUMENTS... -- TEST    Find the pass that makes a test fail
+  cargo ferropt build|run|test|bench     Build with cargo, and ferropt as its optimizer";
+
 /// One module to optimize.
 pub struct Job {
     pub input: PathBuf,
@@ -30,6 +36,7 @@ pub struct Job {
     /// For each kind of remark, the passes to show it for.
     pub remark_filters: [Option<Regex>; 3],
     pub remarks_output: Option<PathBuf>,
+    pub report: Option<PathBuf>,
 }
 
 impl Job {
@@ -75,6 +82,7 @@ fn command() -> Command {
     Command::new("ferropt")
         .version(env!("CARGO_PKG_VERSION"))
         .about("A fast, parallel optimizer for LLVM IR. Options take one dash or two; -PASS runs one pass.")
+        .after_help(SUBCOMMANDS)
         .args_override_self(true)
         .arg(Arg::new("input").value_parser(value_parser!(PathBuf)).default_value("-").help("Text or bitcode"))
         .arg(path("output", "Where to write").short('o').default_value("-"))
@@ -105,6 +113,7 @@ fn command() -> Command {
         .arg(remarks(1, "Show what the matching passes declined to do"))
         .arg(remarks(2, "Show what the matching passes found"))
         .arg(path("pass-remarks-output", "Write all remarks as YAML"))
+        .arg(path("report", "Write an HTML page of times, remarks, and each change to the filtered functions"))
         .next_help_heading("Tuning passes")
         .args(pipeline::flags().map(pass_flag))
 }
@@ -224,12 +233,16 @@ fn optimizer(matches: &ArgMatches, shorthand: &[String]) -> Result<Optimizer, Fa
         print_after: printed_passes(matches, "print-after")?,
         print_changed: is_on(matches, "print-changed"),
         functions: strings(matches, "filter-print-funcs"),
-        history: false,
-        times: is_on(matches, "time-passes"),
+        history: matches.contains_id("report"),
+        times: is_on(matches, "time-passes") || matches.contains_id("report"),
         statistics: is_on(matches, "stats"),
-        remarks: REMARK_FLAGS.iter().chain(&["pass-remarks-output"]).any(|name| matches.contains_id(name)),
+        remarks: REMARK_FLAGS.iter().chain(&["pass-remarks-output", "report"]).any(|name| matches.contains_id(name)),
         bisect_limit: matches.get_one("opt-bisect-limit").copied(),
+        progress: None,
     };
+    if std::io::stderr().is_terminal() && !optimizer.settings.is_sequential() {
+        optimizer.settings.progress = Some(Default::default());
+    }
     for flag in pipeline::flags() {
         strings(matches, flag.name).iter().try_for_each(|value| optimizer.set_flag(flag.name, value))?;
     }
@@ -257,5 +270,6 @@ fn job(matches: &ArgMatches, shorthand: &[String]) -> Result<Job, Failure> {
         shows_times: is_on(matches, "time-passes"),
         remark_filters: REMARK_FLAGS.map(|name| matches.get_one(name).cloned()),
         remarks_output: path("pass-remarks-output"),
+        report: path("report"),
     })
 }

@@ -14,7 +14,7 @@ pub fn show(job: &Job, findings: &Findings, around: [(&str, Duration); 2]) -> Re
     let mut text = String::new();
     for remark in &findings.remarks {
         if job.remark_filters[remark.kind as usize].as_ref().is_some_and(|filter| filter.is_match(remark.pass)) {
-            let place = remark.location.as_ref().map(|at| format!("{}:{}:{}", at.file, at.line, at.column));
+            let place = remark.location.as_ref().map(ToString::to_string);
             let place = place.unwrap_or_else(|| format!("in {}", remark.function));
             _ = writeln!(text, "remark: {place}: {}", remark.message());
         }
@@ -26,6 +26,9 @@ pub fn show(job: &Job, findings: &Findings, around: [(&str, Duration); 2]) -> Re
         text += &time_table(&findings.times, around);
     }
     _ = std::io::stderr().write_all(text.as_bytes());
+    if let Some(path) = &job.report {
+        output::write_text(path, &super::report::page(&job.input_name(), findings))?;
+    }
     match &job.remarks_output {
         Some(path) => output::write_text(path, &findings.remarks.iter().map(yaml).collect::<String>()),
         None => Ok(()),

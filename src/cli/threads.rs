@@ -1,5 +1,7 @@
 //! The pool that a command's work runs on.
 
+use rayon::ThreadPoolBuilder;
+
 use super::Failure;
 
 /// Below this many bytes of input per thread, starting one costs more than it saves.
@@ -14,9 +16,12 @@ pub fn useful(input_bytes: usize) -> usize {
     }
 }
 
+pub fn pool(threads: usize) -> ThreadPoolBuilder {
+    ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES)
+}
+
 /// Starts the global pool, of which the calling thread is a part.
-pub fn start(asked: Option<usize>, input_bytes: usize) -> Result<(), Failure> {
-    let threads = asked.unwrap_or_else(|| useful(input_bytes));
-    let builder = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).use_current_thread();
-    builder.build_global().map_err(|error| Failure::input(format!("cannot start {threads} threads: {error}")))
+pub fn start(threads: usize) -> Result<(), Failure> {
+    let started = pool(threads).use_current_thread().build_global();
+    started.map_err(|error| Failure::input(format!("cannot start {threads} threads: {error}")))
 }

@@ -17,6 +17,12 @@ pub struct SourceLocation {
     pub column: u32,
 }
 
+impl std::fmt::Display for SourceLocation {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
 /// One verdict on one site.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub struct Remark {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use ferropt_ir::{Body, Env, Module};
 
-use crate::{PassError, Remark, Times};
+use crate::{PassError, Progress, Remark, Snapshot, Times};
 
 /// The printer and the verifier. They are handed in, so that passes need not be rebuilt when those change.
 #[derive(Clone, Copy)]
@@ -36,6 +36,7 @@ pub struct Settings {
     pub remarks: bool,
     /// Run only so many optional passes, counted per function; a negative limit only lists them.
     pub bisect_limit: Option<i64>,
+    pub progress: Option<Arc<Progress>>,
 }
 
 impl Settings {
@@ -45,14 +46,6 @@ impl Settings {
             || self.bisect_limit.is_some()
             || !(self.print_before.is_empty() && self.print_after.is_empty())
     }
-}
-
-/// A function as a pass left it.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub function: String,
-    pub pass: &'static str,
-    pub text: String,
 }
 
 /// What [`Settings`] asked to collect.

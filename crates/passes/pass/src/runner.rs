@@ -51,6 +51,7 @@ impl FunctionPipeline {
                 }
             }
         }
+        run.settings.progress.as_deref().inspect(|progress| progress.finish_function());
     }
 
     fn run_on_module(&self, module: &mut Module, run: &Run) {
@@ -105,7 +106,11 @@ impl Pipeline {
 
     /// Runs on the current rayon pool. After an error, the module is fit only to be dropped.
     pub fn run(&self, module: &mut Module, run: &Run) -> Result<(), PassError> {
-        for stage in &self.stages {
+        for (index, stage) in self.stages.iter().enumerate() {
+            if let Some(progress) = &run.settings.progress {
+                let name = if let Stage::Module(name, _) = stage { name } else { "function passes" };
+                progress.start_stage(format!("{}/{} {name}", index + 1, self.stages.len()), module.functions().count());
+            }
             let (name, outcome) = match stage {
                 Stage::Functions(functions) => {
                     ("function", catch_unwind(AssertUnwindSafe(|| functions.run_on_module(module, run))))
@@ -228,7 +233,7 @@ impl Run {
         let (function, text) = (env.cx.text(env.function.name).into_owned(), (self.tools.print_function)(body, env));
         let history = &mut self.findings().history;
         if history.iter().rfind(|earlier| earlier.function == function).is_none_or(|earlier| earlier.text != text) {
-            history.push(Snapshot { function, pass, text });
+            history.push(Snapshot { function, pass, text, blocks: crate::snapshot::blocks(env.cx, body) });
         }
     }
 

@@ -1,0 +1,97 @@
+//! `ferropt cc CLANG ARGS`: clang's front end, ferropt, then clang's back end.
+//!
+//! The driver's arguments are never edited. `clang -###` lists its jobs; each one that compiles to an object or to
+//! assembly is split in three, and the rest run as they are.
+
+mod plan;
+mod safety;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+
+use ferropt::pass::PassError;
+use ferropt::{Error, Level};
+
+use self::plan::Job;
+use super::{Failure, embedded};
+
+pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
+    let (clang, args) = words.split_first().ok_or_else(|| Failure::input("usage: ferropt cc clang-22 ARGUMENTS..."))?;
+    let leave_to_clang = |why: &str| {
+        embedded::log(&format!("plain clang ({why}): {}", args.join(OsStr::new(" ")).display()));
+        Err(missing(clang, &Command::new(clang).args(args).exec()))
+    };
+    if let Some(why) = safety::driver_objection(args) {
+        return leave_to_clang(why);
+    }
+    let scratch = tempfile::tempdir()?;
+    let Some(plan) = plan::ask(clang, args, scratch.path())? else {
+        scratch.close()?;
+        return leave_to_clang("clang's driver has something to say");
+    };
+    let verdicts: Vec<Result<Level, String>> = plan.jobs.iter().map(safety::level).collect();
+    if verdicts.iter().all(Result::is_err) {
+        scratch.close()?;
+        return leave_to_clang(verdicts.iter().find_map(|verdict| verdict.as_ref().err()).map_or("no job", String::as_str));
+    }
+    io::stderr().write_all(plan.warnings.as_bytes())?;
+    let mut first_failure = None;
+    for (job, verdict) in plan.jobs.iter().zip(verdicts) {
+        // Like clang, go on to the other sources after an error, but do not link.
+        if first_failure.is_some() && !job.compiles_source() {
+            continue;
+        }
+        let status = match verdict {
+            Ok(level) => compile(job, level)?,
+            Err(why) => {
+                if job.compiles_source() {
+                    embedded::log(&format!("plain clang ({why}): {}", job.input().display()));
+                }
+                Command::new(&job.program).args(&job.args).status()?
+            }
+        };
+        if !status.success() {
+            job.report_failure(status);
+            first_failure.get_or_insert(status);
+        }
+    }
+    Ok(first_failure.map_or(ExitCode::SUCCESS, embedded::exit_code))
+}
+
+fn missing(clang: &OsStr, cause: &dyn std::fmt::Display) -> Failure {
+    Failure::input(format!(
+        "cannot use {}: {cause}\nferropt needs clang 22: install it (on Debian, `apt install clang-22`), \
+         and set FERROPT_CLANG if it has another name",
+        clang.display()
+    ))
+}
+
+fn compile(job: &Job, level: Level) -> Result<ExitStatus, Failure> {
+    let mut front_end = Command::new(&job.program);
+    let front_end = front_end.args(job.front_end_args()).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
+    if !front_end.status.success() {
+        return Ok(front_end.status);
+    }
+    let name = job.input().display().to_string();
+    let mut back_end = Command::new(&job.program);
+    back_end.args(job.back_end_args());
+    let bitcode = match embedded::optimize(&front_end.stdout, &format!("default<{}>", level.name())) {
+        Ok(optimized) => {
+            embedded::log(&format!("ferropt -{}: {name}", level.name()));
+            back_end.args(["-disable-llvm-passes", "-disable-llvm-verifier"]);
+            optimized
+        }
+        Err(Error::Pass(PassError::Input(why))) => {
+            embedded::log(&format!("plain clang ({why}): {name}"));
+            front_end.stdout
+        }
+        Err(error) => return Err(Failure::in_file(&name, error)),
+    };
+    // Not a pipe: if this process died, clang would take the end of it for an empty module.
+    let mut input = tempfile::tempfile()?;
+    input.write_all(&bitcode)?;
+    input.rewind()?;
+    Ok(back_end.stdin(input).status()?)
+}

@@ -1,0 +1,50 @@
+//! What the clang and cargo drivers share: optimizing inside somebody else's build.
+
+use std::io::Write;
+use std::process::{ExitCode, ExitStatus};
+use std::sync::LazyLock;
+
+use ferropt::{Error, Format, Optimizer};
+
+use super::threads;
+
+/// Forced before any file is opened, so that the descriptors named in the environment are still the inherited ones.
+pub static JOBSERVER: LazyLock<Option<jobserver::Client>> = LazyLock::new(|| {
+    // SAFETY: runs once, before this process opens or closes a descriptor. There is no safe way to join a jobserver.
+    unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
+});
+
+/// Bitcode to bitcode. Beyond the thread that this process is entitled to, it uses those that the build has to spare.
+pub fn optimize(bitcode: &[u8], passes: &str) -> Result<Vec<u8>, Error> {
+    let wanted = threads::useful(bitcode.len());
+    let tokens: Option<Vec<jobserver::Acquired>> =
+        JOBSERVER.as_ref().map(|server| (1..wanted).map_while(|_| server.try_acquire().ok()?).collect());
+    let pool = threads::pool(tokens.as_ref().map_or(wanted, |tokens| 1 + tokens.len())).build();
+    pool.map_err(std::io::Error::other)?.install(|| {
+        let mut module = ferropt::read(bitcode)?;
+        let mut optimizer = Optimizer::new();
+        optimizer.add_passes(passes)?;
+        optimizer.run(&mut module)?;
+        let mut optimized = Vec::new();
+        ferropt::write(&module, Format::Bitcode, &mut optimized)?;
+        Ok(optimized)
+    })
+}
+
+/// Appends a line to the file that `FERROPT_LOG` names; `1` means the standard error.
+pub fn log(line: &str) {
+    let Some(path) = std::env::var_os("FERROPT_LOG").filter(|path| !path.is_empty()) else { return };
+    let line = format!("{line}\n");
+    let written = if path == "1" {
+        std::io::stderr().write_all(line.as_bytes())
+    } else {
+        std::fs::File::options().create(true).append(true).open(&path).and_then(|mut log| log.write_all(line.as_bytes()))
+    };
+    if let Err(error) = written {
+        eprintln!("ferropt: warning: cannot write the log {}: {error}", path.display());
+    }
+}
+
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    ExitCode::from(status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1))
+}
