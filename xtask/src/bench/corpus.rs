@@ -12,7 +12,7 @@ use crate::{Result, project_root};
 pub struct Program {
     pub name: String,
     pub language: &'static str,
-    folder: PathBuf,
+    pub folder: PathBuf,
     library: Library,
 }
 
@@ -38,9 +38,7 @@ pub fn programs(names: &[String]) -> Result<Vec<Program>> {
     if let Some(unknown) = names.iter().find(|&name| !all.iter().any(|folder| name_of(folder) == *name)) {
         return Err(format!("there is no program '{unknown}' in bench/programs").into());
     }
-    let query = ["metadata", "--quiet", "--format-version=1"];
-    let metadata: Value =
-        serde_json::from_str(&output(Command::new("cargo").args(query).current_dir(bench_folder()))?)?;
+    let metadata = metadata()?;
     let mut programs = Vec::new();
     for folder in all {
         let name = name_of(&folder);
@@ -55,15 +53,30 @@ pub fn programs(names: &[String]) -> Result<Vec<Program>> {
     Ok(programs)
 }
 
+fn metadata() -> Result<Value> {
+    let query = ["metadata", "--quiet", "--format-version=1"];
+    Ok(serde_json::from_str(&output(Command::new("cargo").args(query).current_dir(bench_folder()))?)?)
+}
+
+fn package<'m>(metadata: &'m Value, name: &str) -> Result<&'m Value> {
+    let found = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
+    Ok(found.ok_or_else(|| format!("bench/Cargo.toml does not depend on {name}"))?)
+}
+
+fn folder_of(package: &Value) -> PathBuf {
+    Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("")
+}
+
+/// The sources of a crate that the benchmark depends on.
+pub fn crate_folder(name: &str) -> Result<PathBuf> {
+    package(&metadata()?, name).map(folder_of)
+}
+
 impl Library {
     fn of(program: &str, metadata: &Value) -> Result<Library> {
-        let package = |name: &str| {
-            let found = metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
-            found.ok_or_else(|| format!("bench/Cargo.toml does not depend on {name}"))
-        };
-        let recipe = &package("bench-sources")?["metadata"][program];
+        let recipe = &package(metadata, "bench-sources")?["metadata"][program];
         let Some(carrier) = recipe["crate"].as_str() else { return Ok(Library::default()) };
-        let root = Path::new(package(carrier)?["manifest_path"].as_str().unwrap()).parent().unwrap();
+        let root = folder_of(package(metadata, carrier)?);
         let list = |key: &str| recipe[key].as_array().into_iter().flatten().filter_map(Value::as_str);
         let mut sources = Vec::new();
         for path in list("sources").map(|path| root.join(path)) {
@@ -112,14 +125,22 @@ impl Program {
         Ok(executable)
     }
 
+    /// The C or C++ files of the library and the driver.
+    pub fn sources(&self) -> Result<Vec<PathBuf>> {
+        Ok([self.library.sources.clone(), files_with_extension(&self.folder, &["c", "cpp"])?].concat())
+    }
+
+    pub fn clang_flags(&self) -> Vec<String> {
+        [&["-w".to_owned(), format!("-I{}", bench_folder().display())], self.library.flags.as_slice()].concat()
+    }
+
     fn run_clang(&self, scratch: &Path, debug_info: bool) -> Result<Vec<PathBuf>> {
-        let drivers = files_with_extension(&self.folder, &["c", "cpp"])?;
         let mut modules = Vec::new();
-        for source in self.library.sources.iter().chain(&drivers) {
+        for source in self.sources()? {
             let module = scratch.join(format!("{}.bc", modules.len()));
             let mut clang = Command::new("clang-22");
-            clang.args(["-w", "-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]);
-            clang.args(debug_info.then_some("-g")).arg("-I").arg(bench_folder()).args(&self.library.flags);
+            clang.args(["-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]);
+            clang.args(debug_info.then_some("-g")).args(self.clang_flags());
             output(clang.arg(source).arg("-o").arg(&module))?;
             modules.push(module);
         }

@@ -64,28 +64,33 @@ pub fn compare(program: &Program, tool: &Path, options: &Options) -> Result<Row>
     }
 
     let (reference, ours) = (program.executable(&theirs)?, program.executable(&parallel)?);
-    if output(&mut Command::new(&reference))? != output(&mut Command::new(&ours))? {
-        return Err("the program prints something else after ferropt than after opt-22".into());
-    }
-    let runs = [&reference, &ours].map(|executable| (vec![executable.as_os_str()], Cores::One));
-    let [reference_run, our_run] = best_of(options.repeat * RUNS_PER_REPEAT, runs)?;
+    let [reference_run, our_run] = best_run_seconds([&reference, &ours], options.repeat * RUNS_PER_REPEAT)?;
     Ok(Row {
         program: program.name.clone(),
         language: program.language,
         llvm: Outcome {
             seconds_on_one_core: llvm.seconds,
             peak_kilobytes: llvm.peak_kilobytes,
-            run_seconds: reference_run.seconds,
+            run_seconds: reference_run,
             code_bytes: code_bytes(&reference)?,
         },
         ferropt: Outcome {
             seconds_on_one_core: one_core.seconds,
             peak_kilobytes: all_cores.peak_kilobytes,
-            run_seconds: our_run.seconds,
+            run_seconds: our_run,
             code_bytes: code_bytes(&ours)?,
         },
         seconds_on_all_cores: all_cores.seconds,
     })
+}
+
+/// The times of two builds of one program, which must print the same.
+pub fn best_run_seconds(executables: [&Path; 2], rounds: usize) -> Result<[f64; 2]> {
+    if output(&mut Command::new(executables[0]))? != output(&mut Command::new(executables[1]))? {
+        return Err("the program prints something else when ferropt optimizes it".into());
+    }
+    let runs = executables.map(|executable| (vec![executable.as_os_str()], Cores::One));
+    Ok(best_of(rounds, runs)?.map(|usage| usage.seconds))
 }
 
 /// Runs the commands in turns, so that a slow spell of the machine affects all of them.

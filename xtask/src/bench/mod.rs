@@ -1,5 +1,6 @@
 //! Measures ferropt beside `opt-22` on the programs in `bench/`.
 
+pub mod builds;
 mod corpus;
 mod measure;
 mod report;
