@@ -32,8 +32,3 @@ pub fn write(module: &Module, format: Format, out: &mut dyn Write) -> Result<(),
         Format::Bitcode => Ok(out.write_all(&ferropt_bitcode::write(module))?),
     }
 }
-
-/// Whether bytes are bitcode, by their first four.
-pub fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xC0\xDE")
-}

@@ -28,6 +28,7 @@ mod io;
 mod optimizer;
 
 pub use ferropt_analysis as analysis;
+pub use ferropt_bitcode::is_bitcode;
 pub use ferropt_ir as ir;
 pub use ferropt_ir::Module;
 pub use ferropt_pass as pass;
@@ -35,5 +36,5 @@ pub use ferropt_pass::{Findings, Level, Settings};
 pub use ferropt_pipeline as pipeline;
 
 pub use self::error::Error;
-pub use self::io::{Format, is_bitcode, read, read_for_target, write};
+pub use self::io::{Format, read, read_for_target, write};
 pub use self::optimizer::Optimizer;

@@ -15,7 +15,9 @@ const TOOLS: Tools = Tools {
         _ = ferropt_asm::print(module, &mut text);
         String::from_utf8_lossy(&text).into_owned()
     },
-    verify_function: |body, env| ferropt_verify::verify_function(env.globals, env.id, body).map_err(|error| error.to_string()),
+    verify_function: |body, env| {
+        ferropt_verify::verify_function(env.globals, env.id, body).map_err(|error| error.to_string())
+    },
     verify_module: |module| ferropt_verify::verify_module(module).map_err(|error| error.to_string()),
 };
 
@@ -46,7 +48,12 @@ impl Default for Optimizer {
 impl Optimizer {
     /// With no pass yet.
     pub fn new() -> Self {
-        Self { builder: PipelineBuilder::default(), pipeline: Pipeline::default(), settings: Settings::default(), verifies: true }
+        Self {
+            builder: PipelineBuilder::default(),
+            pipeline: Pipeline::default(),
+            settings: Settings::default(),
+            verifies: true,
+        }
     }
 
     /// With the pipeline of `-O2` or another level.
@@ -59,7 +66,9 @@ impl Optimizer {
     /// Sets a flag, named as on the command line but without the dash, for the passes that are added from now on.
     pub fn set_flag(&mut self, name: &str, value: &str) -> Result<(), Error> {
         let flag = ferropt_pipeline::flags().find(|flag| flag.name == name || flag.aliases.contains(&name));
-        flag.ok_or_else(|| format!("unknown flag '{name}'")).and_then(|flag| self.builder.options.set(flag, value)).map_err(Error::Pipeline)
+        flag.ok_or_else(|| format!("unknown flag '{name}'"))
+            .and_then(|flag| self.builder.options.set(flag, value))
+            .map_err(Error::Pipeline)
     }
 
     /// Makes a pass of your own known to [`Optimizer::add_passes`].

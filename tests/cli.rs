@@ -164,7 +164,10 @@ fn dumps_name_the_pass_and_the_function() {
     assert!(before.starts_with("; *** IR Dump Before sroa on f ***") && before.contains("alloca"));
     let changed = run("-print-changed");
     assert!(changed.contains("After sroa on f") && !changed.contains("dce") && !changed.contains("alloca"));
-    assert_eq!(run("-opt-bisect-limit=1"), "BISECT: running pass (1) sroa on f\nBISECT: NOT running pass (2) dce on f\n");
+    assert_eq!(
+        run("-opt-bisect-limit=1"),
+        "BISECT: running pass (1) sroa on f\nBISECT: NOT running pass (2) dce on f\n"
+    );
     assert!(run("-time-passes").contains("critical path"));
 }
 

@@ -71,14 +71,17 @@ fn pass_flag(flag: &'static Flag) -> Arg {
     let arg = match flag.kind {
         FlagKind::Switch => switch(flag.name, flag.help).value_parser(value_parser!(String)),
         FlagKind::Number => option(flag.name, "N", flag.help).allow_negative_numbers(true),
-        FlagKind::Choice(choices) => option(flag.name, "MODE", flag.help).value_parser(PossibleValuesParser::new(choices)),
+        FlagKind::Choice(choices) => {
+            option(flag.name, "MODE", flag.help).value_parser(PossibleValuesParser::new(choices))
+        }
         FlagKind::List => list(flag.name, "LIST", flag.help),
     };
     arg.visible_aliases(flag.aliases)
 }
 
 fn command() -> Command {
-    let remarks = |kind: usize, help| option(REMARK_FLAGS[kind], "REGEX", help).value_parser(|text: &str| Regex::new(text));
+    let remarks =
+        |kind: usize, help| option(REMARK_FLAGS[kind], "REGEX", help).value_parser(|text: &str| Regex::new(text));
     Command::new("ferropt")
         .version(env!("CARGO_PKG_VERSION"))
         .about("A fast, parallel optimizer for LLVM IR. Options take one dash or two; -PASS runs one pass.")
@@ -90,14 +93,21 @@ fn command() -> Command {
         .arg(short_switch("force", 'f', "Write bitcode even to a terminal"))
         .arg(Arg::new("level").short('O').value_parser(["0", "1", "2", "3", "s", "z"]).help("The optimization level"))
         .arg(option("passes", "PIPELINE", "The passes to run, in LLVM's syntax").short('p').conflicts_with("level"))
-        .arg(option("threads", "N", "How many threads to use [default: all cores]").short('j').value_parser(value_parser!(u16).range(1..=MAX_THREADS)))
+        .arg(
+            option("threads", "N", "How many threads to use [default: all cores]")
+                .short('j')
+                .value_parser(value_parser!(u16).range(1..=MAX_THREADS)),
+        )
         .arg(switch("disable-output", "Write nothing"))
         .arg(switch("disable-verify", "Trust the input and the output"))
         .arg(switch("strip-debug", "Remove debug info first"))
         .arg(option("mtriple", "TRIPLE", "Replace the module's target triple"))
         .arg(option("data-layout", "LAYOUT", "Replace the module's data layout"))
         .arg(switch("print-passes", "List the passes"))
-        .arg(option("completions", "SHELL", "Print a completion script").value_parser(value_parser!(clap_complete::Shell)))
+        .arg(
+            option("completions", "SHELL", "Print a completion script")
+                .value_parser(value_parser!(clap_complete::Shell)),
+        )
         .next_help_heading("Seeing what it did")
         .arg(switch("verify-each", "Verify after each pass"))
         .arg(list("print-before", "PASSES", "Print the IR before these passes"))
@@ -106,7 +116,11 @@ fn command() -> Command {
         .arg(switch("print-after-all", "Print the IR after each pass"))
         .arg(switch("print-changed", "Print the IR after each pass that changes it"))
         .arg(list("filter-print-funcs", "FUNCTIONS", "Print only these functions"))
-        .arg(option("opt-bisect-limit", "N", "Run only the first N optional passes; -1 lists all").value_parser(value_parser!(i64)).allow_negative_numbers(true))
+        .arg(
+            option("opt-bisect-limit", "N", "Run only the first N optional passes; -1 lists all")
+                .value_parser(value_parser!(i64))
+                .allow_negative_numbers(true),
+        )
         .arg(switch("time-passes", "Print the time of each pass, the total work and the critical path"))
         .arg(switch("stats", "Print what the passes counted"))
         .arg(remarks(0, "Show what the matching passes did"))
@@ -127,7 +141,8 @@ fn expand_response_files(words: &[OsString], depth: usize, expanded: &mut Vec<Os
         if depth == MAX_RESPONSE_DEPTH {
             return Err(Failure::input(format!("@{path} nests more than {MAX_RESPONSE_DEPTH} deep")));
         }
-        let text = std::fs::read_to_string(path).map_err(|error| Failure::input(format!("cannot read @{path}: {error}")))?;
+        let text =
+            std::fs::read_to_string(path).map_err(|error| Failure::input(format!("cannot read @{path}: {error}")))?;
         let inner = shlex::split(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         let inner = inner.ok_or_else(|| Failure::input(format!("@{path} has an unclosed quote")))?;
         expand_response_files(&inner.into_iter().map(OsString::from).collect::<Vec<_>>(), depth + 1, expanded)?;
@@ -164,7 +179,8 @@ fn normalize(command: &Command, words: Vec<OsString>) -> Result<(Vec<OsString>, 
             passes.push(bare.to_owned());
         } else {
             let known = long_names().chain(pipeline::pass_names().map(|pass| -> &str { pass }));
-            let hint = pipeline::closest(name, known).map_or("--help lists them".into(), |near| format!("did you mean '-{near}'?"));
+            let hint = pipeline::closest(name, known)
+                .map_or("--help lists them".into(), |near| format!("did you mean '-{near}'?"));
             return Err(Failure::input(format!("unknown option '-{name}'; {hint}")));
         }
     }
@@ -197,7 +213,9 @@ pub fn parse(words: &[OsString]) -> Result<Option<Job>, Failure> {
     let inform = |text: &str| output::write_text(Path::new("-"), text).map(|()| None);
     let matches = match command.try_get_matches_from_mut(normal) {
         Ok(matches) => matches,
-        Err(error) if error.use_stderr() => return Err(Failure::input(error.to_string().trim_start_matches("error: ").trim_end())),
+        Err(error) if error.use_stderr() => {
+            return Err(Failure::input(error.to_string().trim_start_matches("error: ").trim_end()));
+        }
         Err(information) => return inform(&information.to_string()),
     };
     if let Some(&shell) = matches.get_one::<clap_complete::Shell>("completions") {
@@ -252,7 +270,9 @@ fn optimizer(matches: &ArgMatches, shorthand: &[String]) -> Result<Optimizer, Fa
     match (matches.get_one::<String>("passes"), shorthand) {
         (Some(text), []) => optimizer.add_passes(text)?,
         (None, _) => optimizer.add_passes(&shorthand.join(","))?,
-        _ => return Err(Failure::input("-passes cannot be combined with -O or -PASS; write -passes='default<O2>,...'")),
+        _ => {
+            return Err(Failure::input("-passes cannot be combined with -O or -PASS; write -passes='default<O2>,...'"));
+        }
     }
     Ok(optimizer)
 }
@@ -265,7 +285,10 @@ fn job(matches: &ArgMatches, shorthand: &[String]) -> Result<Job, Failure> {
         format: if is_on(matches, "text") { Format::Text } else { Format::Bitcode },
         force: is_on(matches, "force"),
         threads: matches.get_one::<u16>("threads").map(|threads| usize::from(*threads)),
-        target: TargetOverride { triple: matches.get_one("mtriple").cloned(), data_layout: matches.get_one("data-layout").cloned() },
+        target: TargetOverride {
+            triple: matches.get_one("mtriple").cloned(),
+            data_layout: matches.get_one("data-layout").cloned(),
+        },
         optimizer: optimizer(matches, shorthand)?,
         shows_times: is_on(matches, "time-passes"),
         remark_filters: REMARK_FLAGS.map(|name| matches.get_one(name).cloned()),

@@ -12,7 +12,8 @@ pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
     let split = words.iter().position(|word| word == "--").map(|index| words.split_at(index));
     let Some((args, [_, test, test_args @ ..])) = split else { return Err(Failure::input(USAGE)) };
     let job = super::arguments::parse(args)?.ok_or_else(|| Failure::input(USAGE))?;
-    let output = job.output.filter(|output| *output != *"-" && job.input != *"-").ok_or_else(|| Failure::input(USAGE))?;
+    let output =
+        job.output.filter(|output| *output != *"-" && job.input != *"-").ok_or_else(|| Failure::input(USAGE))?;
     if std::fs::canonicalize(output).ok() == Some(std::fs::canonicalize(job.input)?) {
         return Err(Failure::input("bisect reads its input many times, so the output must be another file"));
     }
@@ -25,7 +26,8 @@ pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
             let message = log.lines().filter(|line| !line.starts_with("BISECT: ")).collect::<Vec<_>>().join("\n");
             return Err(Failure { message, is_fault: false });
         }
-        let passes = log.lines().filter_map(|line| line.strip_prefix("BISECT: running pass ")).map(String::from).collect();
+        let passes =
+            log.lines().filter_map(|line| line.strip_prefix("BISECT: running pass ")).map(String::from).collect();
         let run_test = || Command::new(test).args(test_args).stdin(Stdio::null()).output();
         let cannot_run = |error| Failure::input(format!("cannot run {}: {error}", test.display()));
         Ok((run.status.success() && run_test().map_err(cannot_run)?.status.success(), passes))
@@ -44,7 +46,8 @@ pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
         eprintln!("the first {middle} of {} passes: {}", passes.len(), if is_good { "good" } else { "bad" });
         *(if is_good { &mut good } else { &mut bad }) = middle;
     }
-    let culprit = passes.get(good).ok_or_else(|| Failure::input("the test gives different results for the same output"))?;
+    let culprit =
+        passes.get(good).ok_or_else(|| Failure::input("the test gives different results for the same output"))?;
     println!("the first bad pass is {culprit}\ncompare -opt-bisect-limit={good} with -opt-bisect-limit={bad}");
     Ok(ExitCode::SUCCESS)
 }

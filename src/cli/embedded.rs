@@ -38,7 +38,11 @@ pub fn log(line: &str) {
     let written = if path == "1" {
         std::io::stderr().write_all(line.as_bytes())
     } else {
-        std::fs::File::options().create(true).append(true).open(&path).and_then(|mut log| log.write_all(line.as_bytes()))
+        std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(&path)
+            .and_then(|mut log| log.write_all(line.as_bytes()))
     };
     if let Err(error) = written {
         eprintln!("ferropt: warning: cannot write the log {}: {error}", path.display());

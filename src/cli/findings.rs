@@ -41,7 +41,14 @@ fn time_table(times: &Times, around: [(&str, Duration); 2]) -> String {
     let mut table = format!("{:>10} {:>6} {:>9} {:>9}  pass\n", "ms", "%", "runs", "changed");
     for pass in &times.passes {
         let time = millis(pass.time);
-        _ = writeln!(table, "{time:>10.2} {:>6.1} {:>9} {:>9}  {}", 100.0 * time / work, pass.runs, pass.changes, pass.name);
+        _ = writeln!(
+            table,
+            "{time:>10.2} {:>6.1} {:>9} {:>9}  {}",
+            100.0 * time / work,
+            pass.runs,
+            pass.changes,
+            pass.name
+        );
     }
     _ = writeln!(table, "{work:>10.2} total work of the passes");
     _ = writeln!(table, "{:>10.2} critical path", millis(times.critical_path()));
@@ -61,7 +68,13 @@ fn yaml(remark: &Remark) -> String {
     };
     let mut text = format!("--- !{kind}\nPass:            {}\nName:            {}\n", remark.pass, remark.name);
     if let Some(at) = &remark.location {
-        _ = writeln!(text, "DebugLoc:        {{ File: {}, Line: {}, Column: {} }}", quoted(&at.file), at.line, at.column);
+        _ = writeln!(
+            text,
+            "DebugLoc:        {{ File: {}, Line: {}, Column: {} }}",
+            quoted(&at.file),
+            at.line,
+            at.column
+        );
     }
     _ = writeln!(text, "Function:        {}\nArgs:", quoted(&remark.function));
     for (key, value) in &remark.args {

@@ -13,7 +13,9 @@ use super::{Failure, findings, output, progress, threads};
 pub fn run(mut job: Job) -> Result<(), Failure> {
     let is_bitcode_on_stdout = job.output.as_deref() == Some(Path::new("-")) && job.format == Format::Bitcode;
     if is_bitcode_on_stdout && !job.force && io::stdout().is_terminal() {
-        return Err(Failure::input("bitcode is not written to a terminal; use -S for text, -o FILE, or -f to force it"));
+        return Err(Failure::input(
+            "bitcode is not written to a terminal; use -S for text, -o FILE, or -f to force it",
+        ));
     }
     let start = Instant::now();
     let bytes = read_input(&job)?;
@@ -39,7 +41,8 @@ pub fn run(mut job: Job) -> Result<(), Failure> {
 
 fn read_input(job: &Job) -> Result<Vec<u8>, Failure> {
     let mut piped = Vec::new();
-    let bytes = if job.input == *"-" { io::stdin().read_to_end(&mut piped).map(|_| piped) } else { std::fs::read(&job.input) };
+    let bytes =
+        if job.input == *"-" { io::stdin().read_to_end(&mut piped).map(|_| piped) } else { std::fs::read(&job.input) };
     bytes.map_err(|error| Failure::input(format!("cannot read {}: {error}", job.input_name())))
 }
 

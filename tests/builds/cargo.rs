@@ -26,7 +26,8 @@ pub extern "C" fn pick_for_c(index: usize) -> usize {
 }
 "#;
 
-const MACROS: &str = "#[proc_macro]\npub fn seven(_: proc_macro::TokenStream) -> proc_macro::TokenStream { \"7\".parse().unwrap() }";
+const MACROS: &str =
+    "#[proc_macro]\npub fn seven(_: proc_macro::TokenStream) -> proc_macro::TokenStream { \"7\".parse().unwrap() }";
 
 fn workspace(crate_types: &str, profile: &str) -> Project {
     let package = |name: &str, rest: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n{rest}\n");

@@ -62,7 +62,8 @@ fn constant_p_sees_inlined_arguments() {
 
 #[test]
 fn expect_decides_the_layout() {
-    let source = "void rare(void), usual(void);\nvoid f(int x) { if (__builtin_expect(x, HINT)) rare(); else usual(); }";
+    let source =
+        "void rare(void), usual(void);\nvoid f(int x) { if (__builtin_expect(x, HINT)) rare(); else usual(); }";
     let is_usual_first = |flags| {
         let assembly = build("a.c", flags, source).read("a.s");
         assembly.find("usual") < assembly.find("rare")
@@ -85,7 +86,8 @@ fn jobs_that_need_llvm_passes_go_to_plain_clang() {
         "-O2 -flto",
         "-O2 -pg",
     ] {
-        project.ok(&format!("clang-22 {flags} -c a.c && mv a.o plain.o && ferropt-cc {flags} -c a.c && cmp a.o plain.o"));
+        project
+            .ok(&format!("clang-22 {flags} -c a.c && mv a.o plain.o && ferropt-cc {flags} -c a.c && cmp a.o plain.o"));
         assert!(project.take_log().starts_with("plain clang ("), "{flags}");
     }
 }
@@ -116,14 +118,16 @@ fn depfiles_diagnostics_and_statuses_are_clangs() {
         "-O2 -c absent.c",
         "-O2 -E -P 'in dir/a $b.c'",
     ] {
-        let [ours, theirs] = ["ferropt cc clang-22", "clang-22"].map(|compiler| project.run(&format!("touch broken.o out.o; {compiler} {line}")));
+        let [ours, theirs] = ["ferropt cc clang-22", "clang-22"]
+            .map(|compiler| project.run(&format!("touch broken.o out.o; {compiler} {line}")));
         assert_eq!((ours.code, ours.out, ours.err), (theirs.code, theirs.out, theirs.err), "{line}");
     }
 }
 
 #[test]
 fn several_sources_compile_and_link() {
-    let project = Project::new(&[("a.c", HELLO), ("b.c", "int other(void) { return 1; }"), ("c.s", ""), ("flags", "-O3 -g")]);
+    let project =
+        Project::new(&[("a.c", HELLO), ("b.c", "int other(void) { return 1; }"), ("c.s", ""), ("flags", "-O3 -g")]);
     assert_eq!(project.ok("ferropt-cc @flags a.c b.c c.s -Wl,-z,noexecstack -o program && ./program"), "10\n");
     assert_eq!(project.take_log(), "ferropt -O3: a.c\nferropt -O3: b.c\n");
     assert!(project.ok("ferropt-cc -Os -S -o - -x c - < b.c").contains("other:"));

@@ -21,8 +21,11 @@ fn cmake_takes_it_as_a_launcher() {
     let project = Project::new(&[
         ("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CXX)\nadd_executable(p main.cpp)\n"),
         ("limit.h", "constexpr int limit = 3;\n"),
-        ("main.cpp", "#include <vector>\n#include \"limit.h\"\n\
-            int main() { try { return std::vector<int>(limit).at(3); } catch (...) { return 42; } }\n"),
+        (
+            "main.cpp",
+            "#include <vector>\n#include \"limit.h\"\n\
+            int main() { try { return std::vector<int>(limit).at(3); } catch (...) { return 42; } }\n",
+        ),
     ]);
     project.ok("cmake -G Ninja -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER=clang++-22 '-DCMAKE_CXX_COMPILER_LAUNCHER=ferropt;cc'");
     assert_eq!(project.run("ninja -C build && build/p").code, Some(42));
@@ -34,7 +37,8 @@ fn cmake_takes_it_as_a_launcher() {
 #[test]
 fn ccache_keeps_its_results() {
     let project = Project::new(&[("main.c", MAIN), ("answer.c", ANSWER)]);
-    let build = "CCACHE_DIR=$PWD/cache ccache ferropt-cc -O2 -c answer.c && clang-22 main.c answer.o && rm answer.o && ./a.out";
+    let build =
+        "CCACHE_DIR=$PWD/cache ccache ferropt-cc -O2 -c answer.c && clang-22 main.c answer.o && rm answer.o && ./a.out";
     for compilations in [1, 0] {
         assert_eq!(project.run(build).code, Some(42));
         assert_eq!(project.take_log().matches("ferropt -O2").count(), compilations);

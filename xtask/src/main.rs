@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask TASK [ARGUMENTS]`.
 
 mod bench;
+mod fuzz;
 mod shell;
 
 use std::path::Path;
@@ -14,8 +15,11 @@ struct Task {
     run: fn(arguments: &[String]) -> Result,
 }
 
-const TASKS: &[Task] =
-    &[Task { name: "bench", summary: "Measure ferropt beside opt-22 on real programs", run: bench::run }];
+const TASKS: &[Task] = &[
+    Task { name: "bench", summary: "Measure ferropt beside opt-22 on real programs", run: bench::run },
+    Task { name: "builds", summary: "Time whole builds with and without ferropt", run: bench::builds::run },
+    Task { name: "fuzz", summary: "Run generated programs before and after ferropt", run: fuzz::run },
+];
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

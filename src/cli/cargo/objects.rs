@@ -30,11 +30,19 @@ impl Backend {
         let mut lld = Command::new(&self.lld);
         lld.args(["-flavor", "gnu", "-r", "--threads=1", "--lto-O0", effort, "--disable-verify", "--unique"]);
         let status = lld.args(["-mllvm", "-trap-unreachable"]).arg(input).arg("-o").arg(object).status()?;
-        if status.success() { Ok(()) } else { Err(Failure::input(format!("{name}: code generation failed with {status}"))) }
+        if status.success() {
+            Ok(())
+        } else {
+            Err(Failure::input(format!("{name}: code generation failed with {status}")))
+        }
     }
 
     /// The linker's arguments with objects in place of bitcode, and without those meant for LLVM's linker plugin.
-    pub fn compile_inputs(&self, args: impl IntoIterator<Item = OsString>, scratch: &Path) -> Result<Vec<OsString>, Failure> {
+    pub fn compile_inputs(
+        &self,
+        args: impl IntoIterator<Item = OsString>,
+        scratch: &Path,
+    ) -> Result<Vec<OsString>, Failure> {
         let mut kept = Vec::new();
         for arg in args {
             let name = arg.to_string_lossy();

@@ -17,8 +17,17 @@ const LLD: &str = "FERROPT_LLD";
 
 /// Code generation options that need LLVM's own pipeline, or objects from rustc itself.
 const UNSAFE_OPTIONS: [&str; 11] = [
-    "profile-generate", "profile-use", "instrument-coverage", "passes", "llvm-args", "remark", "no-prepopulate-passes",
-    "linker-flavor", "code-model", "relocation-model", "save-temps",
+    "profile-generate",
+    "profile-use",
+    "instrument-coverage",
+    "passes",
+    "llvm-args",
+    "remark",
+    "no-prepopulate-passes",
+    "linker-flavor",
+    "code-model",
+    "relocation-model",
+    "save-temps",
 ];
 
 /// rustc's arguments, with a response file expanded.
@@ -59,7 +68,9 @@ impl Arguments {
     /// The archives that the job writes.
     fn archives(&self) -> Vec<PathBuf> {
         let folder = Path::new(self.values("--out-dir").next().unwrap_or("."));
-        let stem = [self.values("--crate-name").next(), self.codegen("extra-filename")].map(Option::unwrap_or_default).concat();
+        let stem = [self.values("--crate-name").next(), self.codegen("extra-filename")]
+            .map(Option::unwrap_or_default)
+            .concat();
         let extensions = self.values("--crate-type").filter_map(|kind| match kind {
             "lib" | "rlib" => Some("rlib"),
             "staticlib" => Some("a"),
@@ -71,16 +82,31 @@ impl Arguments {
     /// Why the job must go to plain rustc.
     fn objection(&self) -> Option<String> {
         let emits = self.values("--emit").flat_map(|kinds| kinds.split(','));
-        let wants_both = self.codegen("embed-bitcode").is_none() && !self.is_on("linker-plugin-lto") && !self.is_on("lto");
-        let is_lto_input = self.is_on("linker-plugin-lto") && !self.archives().iter().any(|path| path.extension() == Some("rlib".as_ref()));
-        None.or_else(|| UNSAFE_OPTIONS.iter().find(|name| self.codegen(name).is_some()).map(|name| format!("-C {name}")))
-            .or_else(|| self.values("-Z").next().map(|option| format!("-Z {option}")))
-            .or_else(|| emits.into_iter().find(|kind| !matches!(*kind, "dep-info" | "metadata" | "link")).map(|kind| format!("--emit={kind}")))
-            .or_else(|| self.values("--target").find(|target| !is_supported(target)).map(|target| format!("the target {target}")))
-            .or_else(|| self.values("--crate-type").find(|kind| matches!(*kind, "dylib" | "proc-macro")).map(|kind| format!("a {kind}")))
-            .or_else(|| self.codegen("split-debuginfo").filter(|split| *split != "off").map(|_| "split debug info".into()))
-            .or_else(|| (wants_both || self.is_on("embed-bitcode")).then(|| "it needs both code and bitcode".into()))
-            .or_else(|| is_lto_input.then(|| "-C linker-plugin-lto".into()))
+        let wants_both =
+            self.codegen("embed-bitcode").is_none() && !self.is_on("linker-plugin-lto") && !self.is_on("lto");
+        let is_lto_input = self.is_on("linker-plugin-lto")
+            && !self.archives().iter().any(|path| path.extension() == Some("rlib".as_ref()));
+        None.or_else(|| {
+            UNSAFE_OPTIONS.iter().find(|name| self.codegen(name).is_some()).map(|name| format!("-C {name}"))
+        })
+        .or_else(|| self.values("-Z").next().map(|option| format!("-Z {option}")))
+        .or_else(|| {
+            emits
+                .into_iter()
+                .find(|kind| !matches!(*kind, "dep-info" | "metadata" | "link"))
+                .map(|kind| format!("--emit={kind}"))
+        })
+        .or_else(|| {
+            self.values("--target").find(|target| !is_supported(target)).map(|target| format!("the target {target}"))
+        })
+        .or_else(|| {
+            self.values("--crate-type")
+                .find(|kind| matches!(*kind, "dylib" | "proc-macro"))
+                .map(|kind| format!("a {kind}"))
+        })
+        .or_else(|| self.codegen("split-debuginfo").filter(|split| *split != "off").map(|_| "split debug info".into()))
+        .or_else(|| (wants_both || self.is_on("embed-bitcode")).then(|| "it needs both code and bitcode".into()))
+        .or_else(|| is_lto_input.then(|| "-C linker-plugin-lto".into()))
     }
 }
 

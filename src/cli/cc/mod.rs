@@ -34,7 +34,9 @@ pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
     let verdicts: Vec<Result<Level, String>> = plan.jobs.iter().map(safety::level).collect();
     if verdicts.iter().all(Result::is_err) {
         scratch.close()?;
-        return leave_to_clang(verdicts.iter().find_map(|verdict| verdict.as_ref().err()).map_or("no job", String::as_str));
+        return leave_to_clang(
+            verdicts.iter().find_map(|verdict| verdict.as_ref().err()).map_or("no job", String::as_str),
+        );
     }
     io::stderr().write_all(plan.warnings.as_bytes())?;
     let mut first_failure = None;

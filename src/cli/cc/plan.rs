@@ -10,7 +10,8 @@ use super::{Failure, missing};
 
 /// Flags, each with a value, that make the front end write a file which the back end must not write again.
 const FRONT_END_OUTPUTS: [&str; 4] = ["-dependency-file", "-MT", "-MQ", "-serialize-diagnostic-file"];
-const BANNER: [&str; 6] = ["Target: ", "Thread model: ", "InstalledDir: ", "Configuration file: ", "Build config: ", " (in-process)"];
+const BANNER: [&str; 6] =
+    ["Target: ", "Thread model: ", "InstalledDir: ", "Configuration file: ", "Build config: ", " (in-process)"];
 
 pub struct Plan {
     pub jobs: Vec<Job>,
@@ -118,7 +119,9 @@ impl Job {
 
     /// Does what the driver does when a job fails: a stale object must not outlive a failed compilation.
     pub fn report_failure(&self, status: ExitStatus) {
-        if let Some(output) = self.parts().map(|parts| Path::new(parts.1)).filter(|output| *output != "-" && output.is_file()) {
+        if let Some(output) =
+            self.parts().map(|parts| Path::new(parts.1)).filter(|output| *output != "-" && output.is_file())
+        {
             _ = std::fs::remove_file(output);
         }
         if !self.compiles_source() || status.code().is_none() {

@@ -45,11 +45,15 @@ pub fn driver_objection(args: &[OsString]) -> Option<&'static str> {
     let mut words = args.iter().map(|arg| arg.as_encoded_bytes());
     let is_for_the_driver = |word: &[u8]| {
         matches!(word, b"-E" | b"-M" | b"-MM" | b"-v" | b"-###" | b"--version" | b"--help" | b"-fsyntax-only")
-            || [&b"-MJ"[..], b"-print-", b"--print-", b"-dump", b"-gen-", b"-fproc-stat", b"-ccc-"].iter().any(|start| word.starts_with(start))
+            || [&b"-MJ"[..], b"-print-", b"--print-", b"-dump", b"-gen-", b"-fproc-stat", b"-ccc-"]
+                .iter()
+                .any(|start| word.starts_with(start))
     };
     if words.clone().any(is_for_the_driver) {
         Some("not an ordinary compilation")
-    } else if !words.any(|word| word.starts_with(b"@") || word.starts_with(b"--config") || word.starts_with(b"-O") && word != b"-O0") {
+    } else if !words.any(|word| {
+        word.starts_with(b"@") || word.starts_with(b"--config") || word.starts_with(b"-O") && word != b"-O0"
+    }) {
         Some("no optimization")
     } else {
         None
@@ -61,7 +65,9 @@ fn is_safe(flag: &str) -> bool {
         return flag == "-disable-llvm-verifier" || !UNSAFE_FLAGS.split(' ').any(|start| flag.starts_with(start));
     };
     let feature = feature.strip_prefix("no-").unwrap_or(feature);
-    SAFE_FEATURES.split(' ').any(|safe| safe.strip_suffix('*').map_or(feature == safe, |start| feature.starts_with(start)))
+    SAFE_FEATURES
+        .split(' ')
+        .any(|safe| safe.strip_suffix('*').map_or(feature == safe, |start| feature.starts_with(start)))
 }
 
 /// The level to optimize a job at, or why it must go to plain clang.

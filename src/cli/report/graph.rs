@@ -36,7 +36,15 @@ pub fn svg(blocks: &[SnapshotBlock]) -> String {
                 write!(svg, "<path d='M{} {}L{} {to_y}'/>", x + BOX.0 / 2, y + BOX.1, to_x + BOX.0 / 2)
             } else {
                 let class = if to_y > y { "far" } else { "back" };
-                write!(svg, "<path class={class} d='M{} {}C{bow} {} {bow} {to_y} {} {}'/>", x + side, y + half + 4, y + BOX.1, to_x + side, to_y + half - 4)
+                write!(
+                    svg,
+                    "<path class={class} d='M{} {}C{bow} {} {bow} {to_y} {} {}'/>",
+                    x + side,
+                    y + half + 4,
+                    y + BOX.1,
+                    to_x + side,
+                    to_y + half - 4
+                )
             };
         }
     }

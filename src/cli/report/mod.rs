@@ -15,10 +15,14 @@ const MAX_ROWS: usize = 2000;
 
 pub fn page(module: &str, findings: &Findings) -> String {
     let title = format!("ferropt: {}", escape(module));
-    let mut page = format!("<!doctype html>\n<html lang=en><meta charset=utf-8><title>{title}</title><style>{STYLE}</style><h1>{title}</h1>\n");
+    let mut page = format!(
+        "<!doctype html>\n<html lang=en><meta charset=utf-8><title>{title}</title><style>{STYLE}</style><h1>{title}</h1>\n"
+    );
     times(&mut page, &findings.times);
-    let rank = |remark: &Remark| remark.args.iter().find(|arg| arg.0 == "Rank").and_then(|arg| arg.1.parse::<u64>().ok());
-    let (mut ranking, others): (Vec<&Remark>, Vec<&Remark>) = findings.remarks.iter().partition(|remark| remark.pass.contains("specialization"));
+    let rank =
+        |remark: &Remark| remark.args.iter().find(|arg| arg.0 == "Rank").and_then(|arg| arg.1.parse::<u64>().ok());
+    let (mut ranking, others): (Vec<&Remark>, Vec<&Remark>) =
+        findings.remarks.iter().partition(|remark| remark.pass.contains("specialization"));
     ranking.sort_by_key(|remark| rank(remark).unwrap_or(u64::MAX));
     page += "<h2>Specialization ranking</h2>\n";
     remarks(&mut page, &ranking);
@@ -34,7 +38,10 @@ pub fn page(module: &str, findings: &Findings) -> String {
     if findings.history.is_empty() {
         page += "<p>Name functions with <code>-filter-print-funcs</code> to see what each pass did to them.</p>\n";
     }
-    findings.history.chunk_by(|left, right| left.function == right.function).for_each(|steps| history(&mut page, steps));
+    findings
+        .history
+        .chunk_by(|left, right| left.function == right.function)
+        .for_each(|steps| history(&mut page, steps));
     page
 }
 
@@ -45,7 +52,10 @@ fn times(page: &mut String, times: &Times) {
     for pass in &times.passes {
         let time = pass.time.as_secs_f64() * 1e3;
         let (name, runs, changes) = (escape(pass.name), pass.runs, pass.changes);
-        _ = writeln!(page, "<tr><td>{name}<td class=n>{time:.2}<td class=n>{runs}<td class=n>{changes}<td><meter max={work} value={time}></meter>");
+        _ = writeln!(
+            page,
+            "<tr><td>{name}<td class=n>{time:.2}<td class=n>{runs}<td class=n>{changes}<td><meter max={work} value={time}></meter>"
+        );
     }
     *page += "</table>\n";
 }
@@ -62,7 +72,11 @@ fn remarks(page: &mut String, remarks: &[&Remark]) {
     }
     *page += "</table>\n";
     if remarks.len() > MAX_ROWS {
-        _ = writeln!(page, "<p>{} more are left out; <code>-pass-remarks-output</code> writes all.</p>", remarks.len() - MAX_ROWS);
+        _ = writeln!(
+            page,
+            "<p>{} more are left out; <code>-pass-remarks-output</code> writes all.</p>",
+            remarks.len() - MAX_ROWS
+        );
     }
 }
 
@@ -71,7 +85,12 @@ fn history(page: &mut String, steps: &[Snapshot]) {
     for (index, step) in steps.iter().enumerate() {
         let before = &steps[index.saturating_sub(1)].text;
         let open = if index + 1 == steps.len() { " open" } else { "" };
-        _ = write!(page, "<details{open}><summary>{} ({} lines)</summary><div class=step><pre>", escape(step.pass), step.text.lines().count());
+        _ = write!(
+            page,
+            "<details{open}><summary>{} ({} lines)</summary><div class=step><pre>",
+            escape(step.pass),
+            step.text.lines().count()
+        );
         for change in TextDiff::from_lines(before, &step.text).iter_all_changes() {
             let line = escape(change.value());
             _ = match change.tag() {

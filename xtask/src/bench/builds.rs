@@ -22,7 +22,8 @@ With --crate-tests, runs the test suites of well-known crates through `cargo fer
 const TESTED_CRATES: [&str; 2] = ["serde_json", "pulldown-cmark"];
 
 pub fn run(arguments: &[String]) -> Result {
-    let (options, names): (Vec<String>, Vec<String>) = arguments.iter().cloned().partition(|word| word.starts_with('-'));
+    let (options, names): (Vec<String>, Vec<String>) =
+        arguments.iter().cloned().partition(|word| word.starts_with('-'));
     if options.iter().any(|option| option != "--crate-tests" && !option.starts_with("--tool=")) {
         return Err(USAGE.into());
     }
@@ -36,9 +37,13 @@ pub fn run(arguments: &[String]) -> Result {
         let folders = [tempfile::tempdir()?, tempfile::tempdir()?];
         let (plain_seconds, plain) = build(&program, folders[0].path(), None)?;
         let (our_seconds, ours) = build(&program, folders[1].path(), Some(&tool))?;
-        let [plain_run, our_run] = best_run_seconds([&plain, &ours], 9).map_err(|error| format!("{}: {error}", program.name))?;
+        let [plain_run, our_run] =
+            best_run_seconds([&plain, &ours], 9).map_err(|error| format!("{}: {error}", program.name))?;
         let (name, language, gain) = (&program.name, program.language, plain_seconds / our_seconds);
-        println!("| {name} | {language} | {plain_seconds:.1} s | {our_seconds:.1} s | {gain:.2}x | {:.2} |", our_run / plain_run);
+        println!(
+            "| {name} | {language} | {plain_seconds:.1} s | {our_seconds:.1} s | {gain:.2}x | {:.2} |",
+            our_run / plain_run
+        );
     }
     Ok(())
 }
@@ -94,7 +99,9 @@ fn ninja(program: &Program, folder: &Path, tool: Option<&Path>) -> Result<Comman
     fs::write(folder.join("CMakeLists.txt"), project)?;
     let mut cmake = Command::new("cmake");
     cmake.args(["-G", "Ninja", "-DCMAKE_CXX_COMPILER=clang++-22", "."]).current_dir(folder);
-    cmake.args(tool.map(|tool| [OsStr::new("-DCMAKE_CXX_COMPILER_LAUNCHER="), tool.as_os_str(), OsStr::new(";cc")].join(OsStr::new(""))));
+    cmake.args(tool.map(|tool| {
+        [OsStr::new("-DCMAKE_CXX_COMPILER_LAUNCHER="), tool.as_os_str(), OsStr::new(";cc")].join(OsStr::new(""))
+    }));
     output(&mut cmake)?;
     let mut ninja = Command::new("ninja");
     ninja.arg(format!("-j{}", std::thread::available_parallelism()?)).current_dir(folder);
@@ -105,7 +112,9 @@ fn test_crate(name: &str, tool: &Path) -> Result {
     let copy = tempfile::tempdir()?;
     output(Command::new("cp").arg("-rT").arg(corpus::crate_folder(name)?).arg(copy.path()))?;
     let report = output(cargo(Some(tool)).args(["test", "--quiet", "--release", "--tests"]).current_dir(copy.path()))?;
-    let counts = report.lines().filter_map(|line| line.strip_prefix("test result: ok. ")?.split(' ').next()?.parse::<u32>().ok());
+    let counts = report
+        .lines()
+        .filter_map(|line| line.strip_prefix("test result: ok. ")?.split(' ').next()?.parse::<u32>().ok());
     println!("{name}: {} tests pass", counts.sum::<u32>());
     Ok(())
 }

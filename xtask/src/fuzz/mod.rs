@@ -43,7 +43,8 @@ const PLANTED: [(&str, &str); 5] = [
 
 pub fn run(arguments: &[String]) -> Result {
     let known = ["own", "csmith", "stress", "seed", "jobs", "args", "reduce", "planted", "tool"];
-    if !arguments.iter().all(|word| known.contains(&word.trim_start_matches('-').split('=').next().unwrap_or_default())) {
+    if !arguments.iter().all(|word| known.contains(&word.trim_start_matches('-').split('=').next().unwrap_or_default()))
+    {
         return Err(USAGE.into());
     }
     let option = |name: &str| arguments.iter().find_map(|word| word.strip_prefix("--")?.strip_prefix(name));
@@ -56,13 +57,16 @@ pub fn run(arguments: &[String]) -> Result {
         return catch_planted(&tester, first);
     }
     let own_end = first + number("own", 400)?;
-    let mut sources: Vec<Source> = (first..own_end).step_by(BATCH as usize).map(|seed| Source::Own(seed..own_end.min(seed + BATCH))).collect();
+    let mut sources: Vec<Source> =
+        (first..own_end).step_by(BATCH as usize).map(|seed| Source::Own(seed..own_end.min(seed + BATCH))).collect();
     sources.extend((first..first + number("csmith", 10)?).map(Source::Csmith));
     sources.extend((first..first + number("stress", 40)?).map(Source::Stress));
 
     let [next, passed, failed, unusable] = [0; 4].map(AtomicU64::new);
     let work = || -> Result {
-        while let Some(source) = sources.get(next.fetch_add(1, Relaxed) as usize).filter(|_| failed.load(Relaxed) < MAX_FAILURES) {
+        while let Some(source) =
+            sources.get(next.fetch_add(1, Relaxed) as usize).filter(|_| failed.load(Relaxed) < MAX_FAILURES)
+        {
             match tester.test(source)? {
                 Some(true) => passed.fetch_add(source.programs(), Relaxed),
                 Some(false) => failed.fetch_add(1, Relaxed),
@@ -97,6 +101,11 @@ fn catch_planted(tester: &Tester, first: u64) -> Result {
 /// With overflow checks and debug assertions.
 fn build_debug() -> Result<PathBuf> {
     let target = project_root().join("target");
-    output(Command::new("cargo").args(["build", "--package", "ferropt", "--target-dir"]).arg(&target).current_dir(project_root()))?;
+    output(
+        Command::new("cargo")
+            .args(["build", "--package", "ferropt", "--target-dir"])
+            .arg(&target)
+            .current_dir(project_root()),
+    )?;
     Ok(target.join("debug/ferropt"))
 }

@@ -40,12 +40,34 @@ impl Source {
         let folder = module.parent().unwrap();
         match self {
             Self::Own(seeds) => fs::write(module, generator::module(seeds.clone()))?,
-            Self::Stress(seed) => _ = output(Command::new("llvm-stress-22").args([format!("-seed={seed}"), "-size=200".into(), "-o".into()]).arg(module))?,
+            Self::Stress(seed) => {
+                _ = output(
+                    Command::new("llvm-stress-22")
+                        .args([format!("-seed={seed}"), "-size=200".into(), "-o".into()])
+                        .arg(module),
+                )?
+            }
             Self::Csmith(seed) => {
                 let size = ["--max-funcs", "4", "--max-block-depth", "4", "--no-argc", "--concise", "-o", "program.c"];
                 output(Command::new("csmith").args(["--seed", &seed.to_string()]).args(size).current_dir(folder))?;
-                let flags = ["-w", "-O2", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-I/usr/include/csmith", "program.c", "-o"];
-                output(Command::new("clang-22").args(seed.is_multiple_of(4).then_some("-g")).args(flags).arg(module).current_dir(folder))?;
+                let flags = [
+                    "-w",
+                    "-O2",
+                    "-Xclang",
+                    "-disable-llvm-passes",
+                    "-S",
+                    "-emit-llvm",
+                    "-I/usr/include/csmith",
+                    "program.c",
+                    "-o",
+                ];
+                output(
+                    Command::new("clang-22")
+                        .args(seed.is_multiple_of(4).then_some("-g"))
+                        .args(flags)
+                        .arg(module)
+                        .current_dir(folder),
+                )?;
             }
         }
         Ok(())
@@ -64,15 +86,25 @@ fn attempt(seconds: u32, words: &[&str], file: &Path) -> Result<std::result::Res
     let result = Command::new("timeout").arg(seconds.to_string()).args(words).arg(file).output()?;
     let complaint = String::from_utf8_lossy(&result.stderr);
     let complaint = complaint.lines().take(2).collect::<Vec<_>>().join("; ");
-    Ok(if result.status.success() { Ok(result.stdout) } else { Err(format!("{} ended with {}: {complaint}", words[0], result.status)) })
+    Ok(if result.status.success() {
+        Ok(result.stdout)
+    } else {
+        Err(format!("{} ended with {}: {complaint}", words[0], result.status))
+    })
 }
 
 impl Tester {
     pub fn new(tool: PathBuf, fixed_arguments: Option<&str>, reduces: bool) -> Result<Self> {
         let table = output(Command::new(&tool).arg("-print-passes"))?;
         let names = table.lines().filter_map(|line| line.split(' ').next());
-        let wanted = names.filter(|name| !name.is_empty() && !UNWANTED_PASSES.iter().any(|start| name.starts_with(start)));
-        Ok(Self { tool, passes: wanted.map(String::from).collect(), fixed_arguments: fixed_arguments.map(String::from), reduces })
+        let wanted =
+            names.filter(|name| !name.is_empty() && !UNWANTED_PASSES.iter().any(|start| name.starts_with(start)));
+        Ok(Self {
+            tool,
+            passes: wanted.map(String::from).collect(),
+            fixed_arguments: fixed_arguments.map(String::from),
+            reduces,
+        })
     }
 
     fn arguments(&self, seed: u64) -> String {
@@ -83,7 +115,8 @@ impl Tester {
             LEVELS[rng.usize(..LEVELS.len())].to_owned()
         } else {
             let start = ["", "sroa,", "sroa,instcombine,simplifycfg,"][rng.usize(..3)];
-            let passes: Vec<&str> = (0..rng.usize(4..30)).map(|_| &*self.passes[rng.usize(..self.passes.len())]).collect();
+            let passes: Vec<&str> =
+                (0..rng.usize(4..30)).map(|_| &*self.passes[rng.usize(..self.passes.len())]).collect();
             format!("-passes={start}{}", passes.join(","))
         }
     }
@@ -100,8 +133,11 @@ impl Tester {
             Ok(text) => fs::write(&optimized, text)?,
             Err(why) => return Ok(Some(why)),
         }
-        let Some(expected) = expected else { return Ok(attempt(60, &["opt-22", "-disable-output"], &optimized)?.err()) };
-        Ok(attempt(30, &RUN, &optimized)?.map_or_else(Some, |printed| (printed != expected).then(|| "it prints something else".into())))
+        let Some(expected) = expected else {
+            return Ok(attempt(60, &["opt-22", "-disable-output"], &optimized)?.err());
+        };
+        Ok(attempt(30, &RUN, &optimized)?
+            .map_or_else(Some, |printed| (printed != expected).then(|| "it prints something else".into())))
     }
 
     /// Whether ferropt passes; `None` if the program is of no use.
@@ -115,7 +151,10 @@ impl Tester {
         source.write(&module)?;
         let expected = match source {
             Source::Stress(_) => None,
-            Source::Own(_) => Some(attempt(60, &RUN, &module)?.map_err(|why| format!("a program near seed {} is broken: {why}", source.name_and_seed().1))?),
+            Source::Own(_) => Some(
+                attempt(60, &RUN, &module)?
+                    .map_err(|why| format!("a program near seed {} is broken: {why}", source.name_and_seed().1))?,
+            ),
             Source::Csmith(_) => match attempt(1, &RUN, &module)? {
                 Ok(printed) => Some(printed),
                 Err(_) => return Ok(None),
@@ -148,16 +187,28 @@ impl Tester {
                           case $? in 0) ;; 1) exit 1 ;; *) exit 0 ;; esac\nopt-22 -disable-output <<<\"$ours\" || exit 0\n"
             .to_owned();
         script += &match runs {
-            true => format!("right=$({run} \"$1\") && [[ $(opt-22 -O1 \"$1\" | {run}) == \"$right\" && $({run} <<<\"$ours\") != \"$right\" ]]\n"),
+            true => format!(
+                "right=$({run} \"$1\") && [[ $(opt-22 -O1 \"$1\" | {run}) == \"$right\" && $({run} <<<\"$ours\") != \"$right\" ]]\n"
+            ),
             false => "exit 1\n".to_owned(),
         };
         let (test, reduced) = (scratch.join("interesting"), module.with_extension("reduced.ll"));
         fs::write(&test, script)?;
         fs::set_permissions(&test, fs::Permissions::from_mode(0o755))?;
         let mut reducer = Command::new("llvm-reduce-22");
-        reducer.env("FERROPT", &self.tool).env("ARGUMENTS", arguments).arg("--test").arg(test).arg(module).arg("-o").arg(&reduced);
+        reducer
+            .env("FERROPT", &self.tool)
+            .env("ARGUMENTS", arguments)
+            .arg("--test")
+            .arg(test)
+            .arg(module)
+            .arg("-o")
+            .arg(&reduced);
         let is_reduced = reducer.output()?.status.success();
-        println!("    {}", if is_reduced { format!("reduced to {}", reduced.display()) } else { "it cannot be reduced".into() });
+        println!(
+            "    {}",
+            if is_reduced { format!("reduced to {}", reduced.display()) } else { "it cannot be reduced".into() }
+        );
         Ok(())
     }
 

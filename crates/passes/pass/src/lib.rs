@@ -21,10 +21,10 @@
 mod options;
 mod params;
 mod progress;
-mod snapshot;
 mod remarks;
 mod run;
 mod runner;
+mod snapshot;
 mod timing;
 
 use ferropt_ir::{Body, Env, Module};
@@ -32,10 +32,10 @@ use ferropt_ir::{Body, Env, Module};
 pub use self::options::{Flag, FlagKind, Level, Options};
 pub use self::params::Params;
 pub use self::progress::Progress;
-pub use self::snapshot::{Snapshot, SnapshotBlock};
 pub use self::remarks::{Remark, RemarkKind, SourceLocation};
 pub use self::run::{Findings, Run, Settings, Tools};
 pub use self::runner::{FunctionPipeline, Pipeline};
+pub use self::snapshot::{Snapshot, SnapshotBlock};
 pub use self::timing::{PassTime, Times};
 
 /// Rewrites one function. Many run at once, so the result may depend only on the arguments.

@@ -29,7 +29,11 @@ pub(crate) fn blocks(cx: &Context, body: &Body) -> Vec<SnapshotBlock> {
     }
     let dominators = body.dominators();
     let describe = |&block: &Block| SnapshotBlock {
-        name: if is_numbered(block.into()) { numbers[block.index()].to_string() } else { cx.text(body.name(block)).into() },
+        name: if is_numbered(block.into()) {
+            numbers[block.index()].to_string()
+        } else {
+            cx.text(body.name(block)).into()
+        },
         successors: body.unique_successors(block).iter().map(|successor| dominators.rpo_index(*successor)).collect(),
     };
     dominators.rpo().iter().map(describe).collect()

@@ -68,12 +68,14 @@ impl Function<'_> {
         let types: Vec<String> = self.types.iter().map(Ty::to_string).chain(vec!["ptr".to_owned(); POINTERS]).collect();
         let mut text = String::new();
         for line in self.text.lines() {
-            let Some(join) = line.strip_prefix('#').and_then(|number| self.joins.get(number.parse::<usize>().ok()?)) else {
+            let Some(join) = line.strip_prefix('#').and_then(|number| self.joins.get(number.parse::<usize>().ok()?))
+            else {
                 _ = writeln!(text, "{line}");
                 continue;
             };
             for (index, (phi, ty)) in join.phis.iter().zip(&types).enumerate() {
-                let entries: Vec<String> = join.edges.iter().map(|(from, state)| format!("[ {}, {from} ]", state[index])).collect();
+                let entries: Vec<String> =
+                    join.edges.iter().map(|(from, state)| format!("[ {}, {from} ]", state[index])).collect();
                 _ = writeln!(text, "  {phi} = phi {ty} {}", entries.join(", "));
             }
         }
@@ -139,7 +141,8 @@ impl Function<'_> {
             self.line(format_args!("call void @__cxa_throw(ptr {exception}, ptr @_ZTIi, ptr null)\n  unreachable"));
             return self.begin(&next);
         }
-        let targets: Vec<usize> = self.loops.iter().flat_map(|around| [around.latch, around.exit, around.exit]).chain([self.exit]).collect();
+        let targets: Vec<usize> =
+            self.loops.iter().flat_map(|around| [around.latch, around.exit, around.exit]).chain([self.exit]).collect();
         let target = self.pick(&targets);
         self.leave_if(&condition, target);
     }
@@ -166,7 +169,8 @@ impl Function<'_> {
             let slot = self.value(format!("getelementptr inbounds ptr, ptr @{}callbacks, i64 {index}", self.prefix));
             callback = self.value(format_args!("load ptr, ptr {slot}"));
         }
-        let [a, b] = [Ty::I32, Ty::I64].map(|ty| if self.rng.bool() { self.constant(ty) } else { self.expression(ty, 1) });
+        let [a, b] =
+            [Ty::I32, Ty::I64].map(|ty| if self.rng.bool() { self.constant(ty) } else { self.expression(ty, 1) });
         let call = format!("i64 {callee}(i32 {depth}, i32 {a}, i64 {b}, ptr {}, ptr {callback})", self.object());
         let result = if self.one_in(3) { self.invoke(&call, done) } else { self.value(format_args!("call {call}")) };
         self.state[target] = self.convert(&result, Ty::I64, self.types[target]);
@@ -179,7 +183,8 @@ impl Function<'_> {
         let (normal, pad, catches) = (self.fresh(), self.fresh(), self.rng.bool());
         let result = self.value(format_args!("invoke {call} to label {normal} unwind label {pad}"));
         self.begin(&pad);
-        let exception = self.value(format_args!("landingpad {{ ptr, i32 }} {}", if catches { "catch ptr null" } else { "cleanup" }));
+        let exception = self
+            .value(format_args!("landingpad {{ ptr, i32 }} {}", if catches { "catch ptr null" } else { "cleanup" }));
         if self.rng.bool() {
             self.store();
         }
@@ -275,7 +280,12 @@ impl Function<'_> {
                 let end = self.value(format_args!("add {ty} {start}, {span}"));
                 (start, format!("add {ty} #, {step}"), format!("ne {ty} #, {end}"), None)
             }
-            2 => (trips, format!("add nsw {ty} #, -{}", self.pick(&[1, 1, 3])), format!("{} {ty} #, 0", self.pick(&["sgt", "sge"])), None),
+            2 => (
+                trips,
+                format!("add nsw {ty} #, -{}", self.pick(&[1, 1, 3])),
+                format!("{} {ty} #, 0", self.pick(&["sgt", "sge"])),
+                None,
+            ),
             _ => {
                 let (flags, step) = (self.pick(&["", "nsw", "nuw", "nuw nsw"]), self.pick(&[1, 1, 1, 2, 3]));
                 let predicate = self.pick(&["slt", "ult", "sle", "ule"]);

@@ -9,14 +9,29 @@ impl Function<'_> {
         let power = 1i128 << self.rng.u32(..ty.bits.min(127));
         let sign = 1i128.wrapping_shl(ty.bits - 1);
         let (small, any) = (self.rng.i128(-4..17), self.rng.i128(..));
-        ty.constant(self.pick(&[0, 1, -1, small, small, small, power, power - 1, -power, sign, sign.wrapping_sub(1), any]))
+        ty.constant(self.pick(&[
+            0,
+            1,
+            -1,
+            small,
+            small,
+            small,
+            power,
+            power - 1,
+            -power,
+            sign,
+            sign.wrapping_sub(1),
+            any,
+        ]))
     }
 
     pub(super) fn convert(&mut self, value: &str, from: Ty, to: Ty) -> String {
         if from.lanes > 1 && from.lanes != to.lanes {
             let whole = Ty::int(from.bits * from.lanes);
             let (scalar, ty) = match self.rng.u32(..from.lanes * 2) {
-                lane if lane < from.lanes => (self.value(format_args!("extractelement {from} {value}, i32 {lane}")), Ty::int(from.bits)),
+                lane if lane < from.lanes => {
+                    (self.value(format_args!("extractelement {from} {value}, i32 {lane}")), Ty::int(from.bits))
+                }
                 _ => (self.value(format_args!("bitcast {from} {value} to {whole}")), whole),
             };
             return self.convert(&scalar, ty, to);
@@ -43,7 +58,8 @@ impl Function<'_> {
             return self.convert(&around.counter, around.ty, ty);
         }
         let same: Vec<usize> = (0..self.types.len()).filter(|index| self.types[*index] == ty).collect();
-        let index = if same.is_empty() || self.one_in(5) { self.rng.usize(..self.types.len()) } else { self.pick(&same) };
+        let index =
+            if same.is_empty() || self.one_in(5) { self.rng.usize(..self.types.len()) } else { self.pick(&same) };
         self.convert(&self.state[index].clone(), self.types[index], ty)
     }
 
@@ -52,8 +68,10 @@ impl Function<'_> {
         if depth > 0 && self.one_in(4) {
             let (left, right) = (self.condition(lanes, depth - 1), self.condition(lanes, depth - 1));
             return match self.pick(&["and", "or", "xor", "both", "either"]) {
-                "both" => self.value(format_args!("select {result} {left}, {result} {right}, {result} {}", result.constant(0))),
-                "either" => self.value(format_args!("select {result} {left}, {result} {}, {result} {right}", result.constant(1))),
+                "both" => self
+                    .value(format_args!("select {result} {left}, {result} {right}, {result} {}", result.constant(0))),
+                "either" => self
+                    .value(format_args!("select {result} {left}, {result} {}, {result} {right}", result.constant(1))),
                 operator => self.value(format_args!("{operator} {result} {left}, {right}")),
             };
         }
@@ -88,8 +106,13 @@ impl Function<'_> {
             }
             15 | 16 => self.intrinsic(ty, &left, &right),
             17 if ty.lanes > 1 => {
-                let mask: Vec<String> = (0..ty.lanes).map(|_| format!("i32 {}", self.rng.u32(..2 * ty.lanes))).collect();
-                self.value(format_args!("shufflevector {ty} {left}, {ty} {right}, <{} x i32> <{}>", ty.lanes, mask.join(", ")))
+                let mask: Vec<String> =
+                    (0..ty.lanes).map(|_| format!("i32 {}", self.rng.u32(..2 * ty.lanes))).collect();
+                self.value(format_args!(
+                    "shufflevector {ty} {left}, {ty} {right}, <{} x i32> <{}>",
+                    ty.lanes,
+                    mask.join(", ")
+                ))
             }
             17 if ty.bits <= 64 => self.through_floats(ty, &left, &right),
             _ => {
@@ -119,7 +142,8 @@ impl Function<'_> {
         let operator = self.pick(&["udiv", "urem", "sdiv", "srem"]);
         let bumped = self.value(format_args!("add {ty} {divisor}, {}", ty.constant(1)));
         let is_risky = self.value(format_args!("icmp ule {ty} {bumped}, {}", ty.constant(1)));
-        let safe = self.value(format_args!("select {} {is_risky}, {ty} {}, {ty} {divisor}", ty.with_bits(1), ty.constant(1)));
+        let safe =
+            self.value(format_args!("select {} {is_risky}, {ty} {}, {ty} {divisor}", ty.with_bits(1), ty.constant(1)));
         self.value(format_args!("{operator} {ty} {dividend}, {safe}"))
     }
 
@@ -134,9 +158,14 @@ impl Function<'_> {
         }
         let result = self.value(format_args!("{operator} n{sign}w {ty} {left}, {right}"));
         let pair = format!("{{ {ty}, {mask} }}");
-        let checked = self.value(format_args!("call {pair} @llvm.{sign}{operator}.with.overflow({ty} {left}, {ty} {right})"));
+        let checked =
+            self.value(format_args!("call {pair} @llvm.{sign}{operator}.with.overflow({ty} {left}, {ty} {right})"));
         let wraps = self.value(format_args!("extractvalue {pair} {checked}, 1"));
-        let other = if self.rng.bool() { self.value(format_args!("extractvalue {pair} {checked}, 0")) } else { self.constant(ty) };
+        let other = if self.rng.bool() {
+            self.value(format_args!("extractvalue {pair} {checked}, 0"))
+        } else {
+            self.constant(ty)
+        };
         self.value(format_args!("select {mask} {wraps}, {ty} {other}, {ty} {result}"))
     }
 
@@ -163,7 +192,10 @@ impl Function<'_> {
         if self.rng.bool() {
             return self.value(format_args!("call {ty} @llvm.fptosi.sat({float} {result})"));
         }
-        let (predicate, bound) = (self.pick(&["oeq", "une", "olt", "uge", "ord", "ule"]), self.pick(&["0.0", "-1.0", "2.5", &left]).to_owned());
+        let (predicate, bound) = (
+            self.pick(&["oeq", "une", "olt", "uge", "ord", "ule"]),
+            self.pick(&["0.0", "-1.0", "2.5", &left]).to_owned(),
+        );
         let holds = self.value(format_args!("fcmp {predicate} {float} {result}, {bound}"));
         self.convert(&holds, Ty::BOOL, ty)
     }

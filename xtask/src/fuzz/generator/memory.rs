@@ -11,10 +11,14 @@ impl Function<'_> {
         }
         let fill = self.pick(&[0, 0, 1, -1]);
         match self.pick(&[None, None, Some("table"), Some("g0")]) {
-            None => self.line(format_args!("call void @llvm.memset(ptr {object}, i8 {fill}, i64 {OBJECT_BYTES}, i1 false)")),
+            None => {
+                self.line(format_args!("call void @llvm.memset(ptr {object}, i8 {fill}, i64 {OBJECT_BYTES}, i1 false)"))
+            }
             Some(source) => {
                 let source = format!("@{}{source}", self.prefix);
-                self.line(format_args!("call void @llvm.memcpy(ptr {object}, ptr {source}, i64 {OBJECT_BYTES}, i1 false)"));
+                self.line(format_args!(
+                    "call void @llvm.memcpy(ptr {object}, ptr {source}, i64 {OBJECT_BYTES}, i1 false)"
+                ));
             }
         }
         self.objects.extend([object.clone(), object]);
@@ -31,7 +35,8 @@ impl Function<'_> {
     fn address(&mut self, object: &str, bytes: usize) -> String {
         let flags = self.pick(&["", "inbounds", "inbounds", "inbounds nuw"]);
         if bytes.is_power_of_two() && self.one_in(4) {
-            let counter = self.loops.last().filter(|around| around.most.is_some_and(|most| most < OBJECT_BYTES / bytes)).cloned();
+            let counter =
+                self.loops.last().filter(|around| around.most.is_some_and(|most| most < OBJECT_BYTES / bytes)).cloned();
             let index = match counter {
                 Some(around) => format!("{} {}", around.ty, around.counter),
                 None => {
@@ -43,7 +48,11 @@ impl Function<'_> {
         }
         // Few distinct offsets, so that accesses meet.
         let offset = self.pick(&[0, 0, 0, 4, 8, 8, 16, 1, 6, 32]).min(OBJECT_BYTES - bytes);
-        if offset == 0 { object.to_owned() } else { self.value(format_args!("getelementptr {flags} i8, ptr {object}, i64 {offset}")) }
+        if offset == 0 {
+            object.to_owned()
+        } else {
+            self.value(format_args!("getelementptr {flags} i8, ptr {object}, i64 {offset}"))
+        }
     }
 
     fn memory_type(&mut self) -> Ty {
@@ -81,7 +90,8 @@ impl Function<'_> {
         let bytes = self.pick(&[1, 3, 4, 8, 12, 16, 16, 24, 32, 64]);
         let [to, from] = [(); 2].map(|()| self.object());
         let is_local = |object: &String| object.starts_with("%v") && self.objects.contains(object);
-        let are_apart = to != from && (is_local(&to) && self.objects.contains(&from) || to.starts_with('@') && from.starts_with('@'));
+        let are_apart = to != from
+            && (is_local(&to) && self.objects.contains(&from) || to.starts_with('@') && from.starts_with('@'));
         let [to, from] = [to, from].map(|object| self.address(&object, bytes));
         let mut length = bytes.to_string();
         if self.one_in(6) {

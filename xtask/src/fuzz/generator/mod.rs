@@ -174,9 +174,11 @@ impl Function<'_> {
 fn program(seed: u64) -> String {
     let (mut rng, prefix) = (Rng::with_seed(seed), format!("p{seed}."));
     let count = CALLBACKS + rng.usize(1..4);
-    let mut text = format!("@{prefix}sum = internal global i64 0\n@{prefix}scalar = internal global i32 {}\n", rng.i32(-2..9));
+    let mut text =
+        format!("@{prefix}sum = internal global i64 0\n@{prefix}scalar = internal global i32 {}\n", rng.i32(-2..9));
     for (name, kind) in [("g0", "internal global"), ("g1", "global"), ("table", "internal constant")] {
-        let words: Vec<String> = (0..OBJECT_BYTES / 4).map(|_| format!("i32 {}", rng.i32(..) >> rng.u32(..32))).collect();
+        let words: Vec<String> =
+            (0..OBJECT_BYTES / 4).map(|_| format!("i32 {}", rng.i32(..) >> rng.u32(..32))).collect();
         _ = writeln!(text, "@{prefix}{name} = {kind} [{} x i32] [{}], align 8", words.len(), words.join(", "));
     }
     let callbacks = [count - 1, count - 2].map(|index| format!("ptr @{prefix}f{index}"));
