@@ -12,6 +12,7 @@ pub mod heap;
 pub mod libfunc;
 pub mod memory_ssa;
 pub mod query;
+pub mod scev;
 mod simplify;
 
 pub use facts::KnownBits;

@@ -5,6 +5,7 @@ pub mod bytes;
 pub mod clone;
 pub mod dead;
 pub mod edges;
+pub mod expand;
 pub mod lcssa;
 pub mod loop_simplify;
 pub mod merge;
