@@ -2,8 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use ferropt_ir::{Arch, Attr, AttrSet, Attrs, Context};
+use ferropt_ir::{Attr, AttrSet, Attrs, Context};
 use rustc_hash::FxHashMap;
+
+use super::features::target_includes;
 
 const MUST_AGREE: [Attr; 8] = [
     Attr::SanitizeAddress,
@@ -95,21 +97,6 @@ fn conflict(cx: &Context, caller: &Attrs, callee: &Attrs) -> Option<&'static str
     };
     let mut pairs = modes(caller).into_iter().flatten().zip(modes(callee).into_iter().flatten());
     pairs.any(|(ours, theirs)| ours != theirs && theirs != b"dynamic").then_some("it treats denormals differently")
-}
-
-/// Features are compared by name: we do not know what a processor or a feature implies.
-fn target_includes(cx: &Context, caller: &Attrs, callee: &Attrs) -> bool {
-    let cpu = |attrs: &Attrs| attrs.string_named(cx, "target-cpu").unwrap_or_default();
-    let features = |attrs: &Attrs| {
-        let list = attrs.string_named(cx, "target-features").unwrap_or_default();
-        list.split(|byte| *byte == b',').filter(|feature| !feature.is_empty()).collect::<Vec<&[u8]>>()
-    };
-    let (ours, theirs) = (features(caller), features(callee));
-    let is_baseline = matches!(cpu(callee), b"" | b"generic" | b"x86-64");
-    cx.target().arch != Arch::Other
-        && (is_baseline || cpu(caller) == cpu(callee))
-        && theirs.iter().all(|feature| feature[0] == b'-' || ours.contains(feature))
-        && ours.iter().all(|feature| feature[0] != b'-' || theirs.contains(feature))
 }
 
 fn merge(cx: &Context, caller: &Attrs, callee: &Attrs) -> Attrs {

@@ -6,6 +6,7 @@
 mod callee;
 mod compatibility;
 mod cost;
+mod features;
 mod frequency;
 mod noalias;
 pub mod policy;

@@ -1,0 +1,13 @@
+; RUN: %opt -passes=constmerge -S %s | FileCheck %s
+; CHECK: @text = private unnamed_addr constant [2 x i8] c"a\00", align 8
+; CHECK-NEXT: @named = internal constant i32 1
+; CHECK-NEXT: @also_named = internal constant i32 1
+; CHECK-NEXT: @table = private unnamed_addr constant ptr @text
+; CHECK-NEXT: @all = global [3 x ptr] [ptr @table, ptr @table, ptr @also_named]
+@text = private unnamed_addr constant [2 x i8] c"a\00", align 1
+@same_text = private unnamed_addr constant [2 x i8] c"a\00", align 8
+@named = internal constant i32 1
+@also_named = internal constant i32 1
+@table = private unnamed_addr constant ptr @text
+@same_table = private unnamed_addr constant ptr @same_text
+@all = global [3 x ptr] [ptr @table, ptr @same_table, ptr @also_named]
