@@ -16,7 +16,7 @@ const TOOLS: Tools = Tools {
         String::from_utf8_lossy(&text).into_owned()
     },
     verify_function: |body, env| {
-        ferropt_verify::verify_function(env.globals, env.id, body).map_err(|error| error.to_string())
+        ferropt_verify::verify_function(body, env).map_err(|error| error.to_string())
     },
     verify_module: |module| ferropt_verify::verify_module(module).map_err(|error| error.to_string()),
 };

@@ -39,9 +39,8 @@ impl<'m> Checker<'m> {
         }
     }
 
-    pub fn global(&mut self, id: GlobalId, body: Option<&Body>) -> Result<(), Error> {
-        let env = self.globals.env(id);
-        let locate = |fault: Fault| fault.within(env.globals, id);
+    pub fn global(&mut self, env: Env, body: Option<&Body>) -> Result<(), Error> {
+        let locate = |fault: Fault| fault.within(env.globals, env.id);
         let result = self.header(env).and_then(|()| body.map_or(Ok(()), |body| self.body(env, body)));
         result.map_err(|fault| *locate(fault).0)?;
         if self.debug_error.is_none() {

@@ -28,7 +28,7 @@ mod operations;
 
 use std::fmt;
 
-use ferropt_ir::{Body, GlobalId, Globals, Inst, Module};
+use ferropt_ir::{Body, Env, GlobalId, Globals, Inst, Module};
 use rayon::prelude::*;
 
 use crate::function::Checker;
@@ -59,7 +59,7 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
     let piece = ids.len().div_ceil(PIECES_PER_THREAD * rayon::current_num_threads()).max(1);
     let check_piece = |ids: &[GlobalId]| {
         let mut checker = Checker::new(&module.globals);
-        let result = ids.iter().try_for_each(|&id| checker.global(id, module.bodies.get(id)));
+        let result = ids.iter().try_for_each(|&id| checker.global(module.globals.env(id), module.bodies.get(id)));
         result.err().or(checker.debug_error)
     };
     let (mut errors, debug_result) = rayon::join(
@@ -72,9 +72,9 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
 }
 
 /// Checks one function's header and code, without the metadata nodes that it shares with others.
-pub fn verify_function(globals: &Globals, id: GlobalId, body: &Body) -> Result<(), Error> {
-    let mut checker = Checker::new(globals);
-    checker.global(id, Some(body))?;
+pub fn verify_function(body: &Body, env: Env) -> Result<(), Error> {
+    let mut checker = Checker::new(env.globals);
+    checker.global(env, Some(body))?;
     checker.debug_error.map_or(Ok(()), Err)
 }
 
