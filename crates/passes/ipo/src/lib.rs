@@ -12,7 +12,9 @@ mod inline;
 mod linkage;
 mod origins;
 mod references;
+mod sccp;
 mod signature;
+mod specialize;
 mod strip_debug;
 mod substitute;
 
@@ -54,6 +56,8 @@ pub const PASSES: &[PassInfo] = &[
     PassInfo::function("lower-constant-intrinsics", "Answers llvm.is.constant and llvm.objectsize", |_, _| {
         Ok(Box::new(constant_intrinsics::LowerConstantIntrinsics))
     }),
+    sccp::IPSCCP,
+    sccp::SCCP,
     PassInfo::module("strip-dead-prototypes", "Removes unused declarations", |_, _| {
         Ok(Box::new(globaldce::StripDeadPrototypes))
     }),
@@ -67,6 +71,13 @@ pub const FLAGS: &[Flag] = &[
     policy::COLD_SITE_THRESHOLD,
     linkage::PUBLIC_LIST,
     linkage::PUBLIC_FILE,
+    specialize::ENABLE,
+    specialize::FORCE,
+    specialize::MAX_CLONES,
+    specialize::MAX_ROUNDS,
+    specialize::MIN_SIZE,
+    specialize::LITERALS,
+    specialize::ADDRESSES,
 ];
 
 /// A step of `cgscc(...)` that is named outside one.

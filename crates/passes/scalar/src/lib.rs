@@ -4,6 +4,7 @@ mod adce;
 mod dce;
 mod dedup_phis;
 mod duplicate;
+mod instsimplify;
 mod lower_expect;
 mod reassociate;
 mod simplifycfg;
@@ -17,6 +18,7 @@ pub const PASSES: &[PassInfo] = &[
     PassInfo::function("dedup-phis", "Merges equal phis, cycles included", |_, options| {
         Ok(Box::new(dedup_phis::DedupPhis::new(options)?))
     }),
+    instsimplify::PASS,
     PassInfo::function("reassociate", "Regroups sums and products", |_, _| Ok(Box::new(reassociate::Reassociate))),
     PassInfo::function("tailcallelim", "Marks tail calls, and turns tail recursion into loops", |_, _| {
         Ok(Box::new(tail_calls::TailCallElim))
