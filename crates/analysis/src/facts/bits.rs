@@ -86,7 +86,7 @@ impl Query<'_> {
         };
         if self.at.is_some() && value.is_local() && (depth == 0 || !self.body.has_one_use(value)) {
             self.for_each_test(value, &mut |test, outcome| {
-                bits = bits.combined(self.bits_if(value, width, test, outcome))
+                bits = bits.combined(self.bits_if(value, width, test, outcome, depth))
             });
             if self.ty(value).is_ptr() {
                 let align = self.assumed_bundle(value, "align").filter(|align| align.is_power_of_two());
@@ -139,7 +139,7 @@ impl Query<'_> {
     }
 
     /// What the outcome of one simple test says about `value`.
-    fn bits_if(&self, value: Value, width: u32, test: Value, outcome: bool) -> KnownBits {
+    fn bits_if(&self, value: Value, width: u32, test: Value, outcome: bool, depth: u32) -> KnownBits {
         let unknown = KnownBits::unknown(width);
         if test == value || self.unary(test, Opcode::Trunc) == Some(value) {
             let bit = KnownBits::constant(width, outcome.into());
@@ -156,8 +156,8 @@ impl Query<'_> {
             return match pred {
                 _ if subject != value => unknown,
                 Pred::Eq if self.is_zero(other) => KnownBits::constant(width, 0),
-                Pred::Ult | Pred::Ule => {
-                    let limit = self.at(None).known_bits_from(other, MAX_DEPTH - 2);
+                Pred::Ult | Pred::Ule if depth < MAX_DEPTH => {
+                    let limit = self.at(None).known_bits_from(other, (depth + 1).max(MAX_DEPTH - 2));
                     unknown.with_leading_zeros(limit.leading_zeros())
                 }
                 _ => unknown,
@@ -226,7 +226,7 @@ impl Query<'_> {
                     if operands[index].is_local() && self.ty(operands[0]).is_vector() == op.ty.is_vector() {
                         let mut extra = unknown;
                         self.for_each_part(operands[0], index == 1, &mut |test, outcome| {
-                            extra = extra.combined(self.bits_if(operands[index], width, test, outcome));
+                            extra = extra.combined(self.bits_if(operands[index], width, test, outcome, depth));
                         });
                         if !extra.is_unknown() && self.never_undef(operands[index]) {
                             known = known.combined(extra.only(!known.known()));
@@ -353,7 +353,7 @@ impl Query<'_> {
             let mut bits = query.bits(value, depth, search);
             if value.is_local() {
                 self.for_each_edge_test(phi, pred, &mut |test, outcome| {
-                    bits = bits.combined(self.bits_if(value, width, test, outcome));
+                    bits = bits.combined(self.bits_if(value, width, test, outcome, depth));
                 });
             }
             bits
