@@ -1,14 +1,18 @@
 //! Passes over values and control flow.
 
 mod adce;
+mod correlated;
 mod dce;
 mod dedup_phis;
 mod duplicate;
+mod forward;
 mod instsimplify;
+mod jump_threading;
 mod lower_expect;
 mod reassociate;
 mod simplifycfg;
 mod tail_calls;
+mod worklist;
 
 use ferropt_pass::{Flag, PassInfo};
 
@@ -23,6 +27,12 @@ pub const PASSES: &[PassInfo] = &[
     PassInfo::function("tailcallelim", "Marks tail calls, and turns tail recursion into loops", |_, _| {
         Ok(Box::new(tail_calls::TailCallElim))
     }),
+    PassInfo::function("correlated-propagation", "Simplifies with the ranges that branches give values", |_, _| {
+        Ok(Box::new(correlated::CorrelatedPropagation))
+    }),
+    PassInfo::function("jump-threading", "Leads edges past branches whose outcome they decide", |_, options| {
+        Ok(Box::new(jump_threading::JumpThreading::new(options)?))
+    }),
     PassInfo::function("lower-expect", "Turns llvm.expect into branch weights", |_, options| {
         Ok(Box::new(lower_expect::LowerExpect::new(options)?))
     }),
@@ -33,6 +43,7 @@ pub const PASSES: &[PassInfo] = &[
 
 pub const FLAGS: &[Flag] = &[
     dedup_phis::MAX_DEPTH,
+    jump_threading::THRESHOLD,
     lower_expect::LIKELY,
     lower_expect::UNLIKELY,
     simplifycfg::BONUS,

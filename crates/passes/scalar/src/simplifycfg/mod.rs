@@ -8,15 +8,12 @@ mod branch;
 mod chain;
 mod dispatch;
 mod exits;
-mod forward;
 mod hoist;
 mod select;
 mod sink;
 mod switch;
 mod table;
 mod undefined;
-
-use std::collections::VecDeque;
 
 use ferropt_analysis::Query;
 use ferropt_analysis::cost::Costs;
@@ -27,6 +24,8 @@ use ferropt_utils::{blocks, terminators};
 use smallvec::{SmallVec, smallvec};
 
 use crate::dedup_phis::DedupPhis;
+use crate::forward::{forward, forwarded_target};
+use crate::worklist::Worklist;
 
 const fn switch(name: &'static str, help: &'static str) -> Flag {
     Flag::new(name, FlagKind::Switch, help)
@@ -104,8 +103,7 @@ impl FunctionPass for SimplifyCfg {
             costs: Costs::new(env),
             keeps_branches: env.has(Attr::OptForFuzzing),
             headers: IdSet::default(),
-            queue: VecDeque::with_capacity(body.block_count() + 2),
-            queued: IdSet::new(body.block_bound()),
+            work: Worklist::new(body),
             chained: IdSet::default(),
             ssa: SsaUpdater::default(),
             body,
@@ -125,9 +123,7 @@ struct Simplifier<'a> {
     keeps_branches: bool,
     /// The targets of backward edges.
     headers: IdSet<Block>,
-    queue: VecDeque<Block>,
-    /// The blocks of the queue that still wait for their visit.
-    queued: IdSet<Block>,
+    work: Worklist,
     /// Empty blocks that were tried as part of a run already.
     chained: IdSet<Block>,
     ssa: SsaUpdater,
@@ -142,7 +138,7 @@ impl Simplifier<'_> {
         if !self.settings.twins.merge(self.body, self.env, run) {
             return changes;
         }
-        self.queue.extend(self.body.blocks().filter(|block| self.queued.insert(*block)));
+        self.work.extend(self.body.blocks());
         changes + self.drain_queue()
     }
 
@@ -150,11 +146,10 @@ impl Simplifier<'_> {
     fn drain_queue(&mut self) -> usize {
         let budget = CHANGE_BUDGET * (self.body.inst_count() + 8);
         let mut changes = 0;
-        while !self.queue.is_empty() {
+        while self.work.len() != 0 {
             let cfg_version = self.body.cfg_version();
-            while let Some(block) = self.queue.pop_front() {
-                if self.queued.remove(block) && self.body.is_block_live(block) && changes < budget && self.visit(block)
-                {
+            while let Some(block) = self.work.pop(self.body) {
+                if changes < budget && self.visit(block) {
                     changes += 1;
                     if self.body.is_block_live(block) {
                         self.wake_around(block);
@@ -178,29 +173,28 @@ impl Simplifier<'_> {
         while let Some((block, terminator, left)) = path.last_mut() {
             if *left == 0 {
                 open.remove(*block);
-                self.queue.push_front(*block);
+                self.work.push_front(*block);
                 path.pop();
                 continue;
             }
             *left -= 1;
             match self.body.operand(*terminator, *left as usize).as_block() {
                 Some(next) if open.contains(next) => _ = self.headers.insert(next),
-                Some(next) if !self.queued.contains(next) => {
+                Some(next) if !self.work.contains(next) => {
                     open.insert(next);
                     path.push(self.enter(next));
                 }
                 _ => {}
             }
         }
-        if self.queue.len() != self.body.block_count() {
-            let dead: Vec<Block> = self.body.blocks().filter(|block| !self.queued.contains(*block)).collect();
+        if self.work.len() != self.body.block_count() {
+            let dead: Vec<Block> = self.body.blocks().filter(|block| !self.work.contains(*block)).collect();
             self.body.erase_blocks(&dead);
         }
     }
 
     #[inline]
     fn enter(&mut self, block: Block) -> (Block, Inst, u32) {
-        self.queued.insert(block);
         undefined::cut_after_undefined(self.body, self.env, block);
         if let Some(target) = terminators::constant_target(self.body, block) {
             terminators::jump_instead(self.body, self.env, block, target);
@@ -252,6 +246,24 @@ impl Simplifier<'_> {
         is_longer
     }
 
+    /// Forwards a run of empty blocks from its far end, so that each edge moves once.
+    #[inline]
+    fn forward_chain(&mut self, block: Block) -> bool {
+        let Some(mut next) = forwarded_target(self.body, block) else { return false };
+        let mut chain: SmallVec<[Block; 8]> = SmallVec::new();
+        while let Some(after) = forwarded_target(self.body, next).filter(|_| next != block && self.chained.insert(next))
+        {
+            chain.push(next);
+            next = after;
+        }
+        let mut is_changed = false;
+        for &member in chain.iter().rev() {
+            is_changed |=
+                forward(self.body, self.env, member, &mut self.headers, self.settings.keep_loops, &mut self.work);
+        }
+        forward(self.body, self.env, block, &mut self.headers, self.settings.keep_loops, &mut self.work) || is_changed
+    }
+
     /// Removes phis with one value, and edges on which a phi leads to undefined behaviour.
     fn fold_phis(&mut self, block: Block) -> bool {
         let mut cursor = self.body.first_phi(block);
@@ -283,25 +295,20 @@ impl Simplifier<'_> {
 
     #[inline]
     fn wake(&mut self, block: Block) {
-        if self.queued.insert(block) {
-            self.queue.push_back(block);
-        }
+        self.work.push(block);
     }
 
     fn wake_users(&mut self, inst: Inst) {
-        let blocks = self.body.users(inst).map(|user| self.body.block_of(user));
-        self.queue.extend(blocks.filter(|block| self.queued.insert(*block)));
+        self.work.extend(self.body.users(inst).map(|user| self.body.block_of(user)));
     }
 
     /// Call it before a block loses edges.
     fn wake_successors(&mut self, block: Block) {
-        self.queue.extend(self.body.successors(block).filter(|successor| self.queued.insert(*successor)));
+        self.work.extend(self.body.successors(block));
     }
 
     fn wake_around(&mut self, block: Block) {
-        self.queue.extend(self.body.preds(block).iter().filter(|pred| self.queued.insert(**pred)));
-        self.wake(block);
-        self.wake_successors(block);
+        self.work.push_around(self.body, block);
     }
 
     // The edits below return true, which is what the rule that ends with them returns.

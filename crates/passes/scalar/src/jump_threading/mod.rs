@@ -1,0 +1,222 @@
+//! `jump-threading`: where the way into a block decides the way out, the predecessor gets a copy without the branch.
+//!
+//! ```text
+//! a:    br label %join                         a:    br label %some
+//! b:    br label %join                         b:    br label %join
+//! join: %tag = phi [ 1, %a ], [ %t, %b ]   =>  join: %is = icmp eq %t, 1
+//!       %is = icmp eq %tag, 1                        br %is, label %some, label %none
+//!       br %is, label %some, label %none
+//! ```
+//!
+//! No loop header is copied or jumped to by a copy. So each loop keeps its one entrance, and an interpreter its one
+//! dispatch.
+
+mod decide;
+mod expose;
+
+use ferropt_analysis::paths::RangeCache;
+use ferropt_ir::{Attr, Block, Body, Env, IdSet, Opcode};
+use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Run};
+use ferropt_utils::ssa::SsaUpdater;
+use ferropt_utils::{blocks, terminators};
+use smallvec::SmallVec;
+
+use self::decide::{Decider, Outcome, Slice};
+use crate::duplicate;
+use crate::forward::forward;
+use crate::worklist::Worklist;
+
+pub const THRESHOLD: Flag = Flag::new(
+    "jump-threading-threshold",
+    FlagKind::Number,
+    "The size of a block that jump-threading copies (default 6)",
+);
+
+/// How much more may be copied to get rid of a switch or a computed jump.
+const SWITCH_BONUS: u32 = 6;
+/// The copies that one run may make, per block of the function.
+const COPY_BUDGET: usize = 2;
+
+pub struct JumpThreading {
+    threshold: Option<u32>,
+}
+
+impl JumpThreading {
+    pub fn new(options: &Options) -> Result<Self, String> {
+        Ok(Self { threshold: options.number(&THRESHOLD)? })
+    }
+}
+
+impl FunctionPass for JumpThreading {
+    fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
+        // Where threads run in lockstep, copies of a block diverge.
+        if body.block_count() == 1 || env.cx.target().is_gpu() {
+            return;
+        }
+        let dom = body.dominators().clone();
+        blocks::remove_unreachable_blocks(body);
+        let is_header = |block: &Block| body.preds(*block).iter().any(|pred| dom.is_retreating_edge(*pred, *block));
+        let mut threader = Threader {
+            env,
+            limit: self.threshold.unwrap_or(if env.has(Attr::MinSize) { 3 } else { 6 }),
+            copies_left: COPY_BUDGET * body.block_count() + 8,
+            headers: dom.rpo().iter().copied().filter(|block| dom.has_cycles() && is_header(block)).collect(),
+            work: Worklist::new(body),
+            ranges: RangeCache::default(),
+            ssa: SsaUpdater::default(),
+            threaded: 0,
+            folded: 0,
+            body,
+        };
+        threader.work.extend(dom.rpo().iter().copied());
+        threader.run();
+        run.count("jump-threading", "edges threaded", threader.threaded);
+        run.count("jump-threading", "branches folded", threader.folded);
+    }
+}
+
+struct Threader<'a> {
+    body: &'a mut Body,
+    env: Env<'a>,
+    /// The size of a block that may be copied.
+    limit: u32,
+    copies_left: usize,
+    headers: IdSet<Block>,
+    work: Worklist,
+    ranges: RangeCache,
+    ssa: SsaUpdater,
+    threaded: usize,
+    folded: usize,
+}
+
+impl Threader<'_> {
+    fn run(&mut self) {
+        let cfg_version = self.body.cfg_version();
+        while let Some(block) = self.work.pop(self.body) {
+            if self.visit(block) {
+                self.ranges.clear();
+                if self.body.is_block_live(block) {
+                    self.work.push_around(self.body, block);
+                }
+            }
+        }
+        if self.body.cfg_version() != cfg_version {
+            blocks::remove_unreachable_blocks(self.body);
+        }
+    }
+
+    fn visit(&mut self, block: Block) -> bool {
+        if block != self.body.entry() && self.body.preds(block).iter().all(|pred| *pred == block) {
+            self.work.extend(self.body.successors(block));
+            self.body.erase_blocks(&[block]);
+            return true;
+        }
+        if let Some(pred) = blocks::merge_into_predecessor(self.body, block) {
+            if self.headers.contains(block) {
+                self.headers.insert(pred);
+            }
+            self.work.push_around(self.body, pred);
+            return true;
+        }
+        if self.body.single_pred(block).is_some() && self.body.first_phi(block).is_some() {
+            blocks::fold_single_entry_phis(self.body, block);
+            return true;
+        }
+        match self.body.jump_target(block) {
+            Some(target) if self.headers.contains(block) || self.headers.contains(target) => false,
+            Some(_) => forward(self.body, self.env, block, &mut self.headers, true, &mut self.work),
+            None => Slice::of(self.body, block).is_some_and(|slice| self.visit_branch(block, &slice)),
+        }
+    }
+
+    fn decider(&mut self) -> Decider<'_> {
+        Decider::new(self.env, self.body, &mut self.ranges)
+    }
+
+    fn visit_branch(&mut self, block: Block, slice: &Slice) -> bool {
+        if let Some(outcome) = self.decider().outcome_in_block(block, slice) {
+            return self.fold(block, outcome);
+        }
+        if self.copies_left == 0 {
+            return false;
+        }
+        if let Some(pred) = self.body.single_pred(block) {
+            return self.copy_predecessor(pred, block, slice);
+        }
+        self.thread_edges(block, slice)
+            || self.reuse_loaded_value(block, slice)
+            || self.unfold_select(block, slice)
+            || self.copy_branch_on_phi(block)
+    }
+
+    fn fold(&mut self, block: Block, outcome: Outcome) -> bool {
+        let target = outcome.target().unwrap_or_else(|| self.least_shared_successor(block));
+        self.work.extend(self.body.successors(block));
+        terminators::jump_instead(self.body, self.env, block, target);
+        self.folded += 1;
+        true
+    }
+
+    /// Where to go when any way will do.
+    fn least_shared_successor(&self, block: Block) -> Block {
+        self.body
+            .successors(block)
+            .min_by_key(|successor| self.body.preds(*successor).len())
+            .expect("the block branches")
+    }
+
+    /// What a copy of a block costs, if it may be made for a total of `limit`.
+    fn copy_cost(&self, block: Block, limit: u32) -> Option<u32> {
+        duplicate::copy_cost(self.body, self.env, block, limit).filter(|_| !self.headers.contains(block))
+    }
+
+    fn limit_for(&self, block: Block) -> u32 {
+        let is_plain = self.body.opcode(self.body.terminator(block)) == Opcode::CondBr;
+        self.limit.saturating_add(if is_plain { 0 } else { SWITCH_BONUS })
+    }
+
+    fn thread_edges(&mut self, block: Block, slice: &Slice) -> bool {
+        if self.body.preds(block).is_empty() || !self.decider().may_depend_on_edge(slice) {
+            return false;
+        }
+        let may_copy = self.copy_cost(block, self.limit_for(block)).is_some();
+        let mut known: SmallVec<[(Outcome, Block); 8]> = SmallVec::new();
+        let mut decider = Decider::new(self.env, self.body, &mut self.ranges);
+        for &pred in self.body.preds(block) {
+            match decider.outcome_on_edge(pred, block, slice) {
+                Some(outcome) => known.push((outcome, pred)),
+                None if !may_copy => return false,
+                None => {}
+            }
+        }
+        let first = known.iter().find_map(|entry| entry.0.target());
+        if known.len() == self.body.preds(block).len()
+            && known.iter().all(|entry| entry.0.target().is_none_or(|to| Some(to) == first))
+        {
+            return self.fold(block, first.map_or(Outcome::Any, Outcome::To));
+        }
+        let fallback = first.unwrap_or_else(|| self.least_shared_successor(block));
+        let mut edges: SmallVec<[(Block, Block); 8]> =
+            known.iter().map(|(outcome, pred)| (outcome.target().unwrap_or(fallback), *pred)).collect();
+        edges.retain(|&mut (target, pred)| {
+            may_copy && !self.headers.contains(target) && duplicate::can_take_copy(self.body, pred, block)
+        });
+        edges.sort_by_key(|edge| edge.0);
+        for group in edges.chunk_by(|left, right| left.0 == right.0) {
+            let preds: SmallVec<[Block; 4]> = group.iter().map(|edge| edge.1).collect();
+            if preds.len() == self.body.preds(block).len() {
+                return self.fold(block, Outcome::To(group[0].0));
+            }
+            self.threaded += preds.len();
+            self.copy(&preds, block, Some(group[0].0));
+        }
+        !edges.is_empty()
+    }
+
+    fn copy(&mut self, preds: &[Block], block: Block, target: Option<Block>) -> Block {
+        let copy = duplicate::copy_for_preds(self.body, self.env, &mut self.ssa, preds, block, target);
+        self.copies_left = self.copies_left.saturating_sub(1);
+        self.work.push_around(self.body, copy);
+        copy
+    }
+}
