@@ -28,17 +28,19 @@ pub fn initial_contents(env: Env, body: &Body, call: Inst) -> Option<Contents> {
     }
 }
 
+/// Whether a call gives fresh memory and does nothing else, so that it may go when its result is not used.
+pub fn only_allocates(env: Env, body: &Body, call: Inst) -> bool {
+    initial_contents(env, body, call).is_some_and(|contents| contents != Contents::Copied)
+}
+
 /// The pointer that a call frees.
 pub fn freed_pointer(env: Env, body: &Body, call: Inst) -> Option<Value> {
     if !body.opcode(call).is_call() || !body.ty(call).is_void() || body.intrinsic(call).is_some() {
         return None;
     }
-    let index = match declared_kind(env, body, call) {
-        Some(kind) if kind & FREES == 0 => return None,
-        Some(_) => {
-            env.call_attrs(body, call).into_iter().find_map(|list| env.cx.param_with_attr(list, Attr::AllocPtr))?
-        }
-        None => LibFunc::of_call(env, body, call)?.frees().map(|_| 0)?,
-    };
+    let marked =
+        || env.call_attrs(body, call).into_iter().find_map(|list| env.cx.param_with_attr(list, Attr::AllocPtr));
+    let declared = declared_kind(env, body, call).filter(|kind| kind & FREES != 0).and_then(|_| marked());
+    let index = declared.or_else(|| LibFunc::of_call(env, body, call)?.frees().map(|_| 0))?;
     body.args(call).get(index).copied()
 }

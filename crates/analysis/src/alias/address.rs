@@ -108,7 +108,11 @@ impl Address {
             if index.as_small_int().is_some_and(|(_, value)| value == 0) {
                 continue;
             }
-            let width = body.ty(index).int_width().filter(|&width| width <= self.width.into())?;
+            let width = body.ty(index).int_width()?;
+            if width > self.width.into() {
+                // The index is truncated, which changes nothing only for a small constant.
+                cx.as_i64(index).filter(|&constant| self.wrap(constant) == constant)?;
+            }
             let extension = if width < self.width.into() { Extension::Signed } else { Extension::None };
             let scale = i64::try_from(cx.alloc_size(ty)?).ok()?;
             self.add_index(body, index, extension, scale, op.has(Flags::NUW | Flags::NUSW))?;

@@ -5,6 +5,7 @@ use ferropt_ir::{Attr, Block, Body, Env, Inst, Intrinsic, MdKind, MemoryEffects,
 
 use super::{AliasAnalysis, Location, Origin, Size};
 use crate::LibFunc;
+use crate::heap::only_allocates;
 
 /// `errno` is an `int`, so no wider access is one of it.
 const ERRNO_BYTES: u64 = 4;
@@ -152,6 +153,13 @@ impl AliasAnalysis<'_> {
         let mut effects = call_effects(env, body, call);
         if object.origin == Origin::Alloca && body.op(call).tail_kind() == TailKind::Tail {
             effects = MemoryEffects::NONE;
+        }
+        // `operator new` has no attribute that says so.
+        if effects == MemoryEffects::UNKNOWN
+            && env.result_has(body, call, Attr::NoAlias)
+            && only_allocates(env, body, call)
+        {
+            effects = MemoryEffects::only(MemoryKind::Errno, ModRef::WRITE);
         }
         let may_be_errno = !object.origin.is_local() && location.size.exact().is_none_or(|bytes| bytes <= ERRNO_BYTES);
         let mut effect = (effects.get(MemoryKind::Other) | when(may_be_errno, effects.get(MemoryKind::Errno))) & wanted;

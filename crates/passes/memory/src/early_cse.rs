@@ -13,9 +13,10 @@
 
 use ferropt_analysis::alias::{AliasAnalysis, any_effect};
 use ferropt_analysis::memory_ssa::MemorySsa;
-use ferropt_ir::{Body, Env, IdMap, Inst, Intrinsic, MdKind, Opcode, Ordering, Value};
+use ferropt_ir::{Body, Env, IdMap, Inst, MdKind, Opcode, Ordering, Value};
 use ferropt_pass::{FunctionPass, PassInfo, Run};
 
+use crate::bulk::is_fill;
 use crate::numbering::{Expression, Numbering, Row, Strength, Verdict};
 
 pub const PASS: PassInfo = PassInfo::function("early-cse", "Removes trivially redundant instructions", |params, _| {
@@ -92,7 +93,7 @@ impl Walk<'_> {
                 Opcode::Load => self.visit_load(body, inst),
                 Opcode::Store => self.visit_store(body, inst),
                 Opcode::Phi | Opcode::Br | Opcode::CondBr | Opcode::Alloca => {}
-                Opcode::Call if body.intrinsic(inst) == Some(Intrinsic::Memset) => self.visit_memset(body, inst),
+                Opcode::Call if self.only_overwrites(body, inst) => self.visit_writing_call(body, inst),
                 _ => self.pass_effects(body, inst),
             },
         }
@@ -120,14 +121,29 @@ impl Walk<'_> {
         }
     }
 
-    fn visit_memset(&mut self, body: &mut Body, memset: Inst) {
-        let row = self.values.table.row(&Expression::of(body, memset));
-        let earlier = self.values.table.find(body, row, &self.values.order, self.values.block);
-        if body.arg(memset, 3) == Value::FALSE && earlier.is_some_and(|earlier| earlier.generation == self.generation) {
-            return self.values.erase(body, memset);
+    /// Whether a call, such as a `memset`, reads nothing, so that repeating it changes nothing.
+    fn only_overwrites(&self, body: &Body, call: Inst) -> bool {
+        let env = self.values.env;
+        match body.intrinsic(call) {
+            Some(_) => is_fill(body, call),
+            None => {
+                !env.may_read(body, call)
+                    && env.called_function(body, call).is_some()
+                    && !body.ty(call).is_ptr()
+                    && body.bundles(call).is_empty()
+            }
         }
-        self.start_generation();
-        self.values.record(row, memset, self.generation);
+    }
+
+    fn visit_writing_call(&mut self, body: &mut Body, call: Inst) {
+        let row = self.values.table.row(&Expression::of(body, call));
+        let earlier = self.values.table.find(body, row, &self.values.order, self.values.block);
+        if !earlier.is_some_and(|earlier| {
+            earlier.generation == self.generation && self.values.merge(body, call, earlier.value)
+        }) {
+            self.pass_effects(body, call);
+            self.values.record(row, call, self.generation);
+        }
     }
 
     fn visit_load(&mut self, body: &mut Body, load: Inst) {

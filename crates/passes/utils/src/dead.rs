@@ -1,7 +1,6 @@
 //! Instructions whose result nobody needs, and that do nothing else.
 
-use ferropt_analysis::heap;
-use ferropt_analysis::libfunc::Contents;
+use ferropt_analysis::{LibFunc, fold, heap};
 use ferropt_ir::{Body, Env, Flags, Inst, Intrinsic, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 
@@ -42,11 +41,20 @@ fn is_idle_call(body: &Body, env: Env<'_>, call: Inst) -> bool {
         None => {
             let frees_nothing =
                 || body.args(call).contains(&Value::NULL) && heap::freed_pointer(env, body, call) == Some(Value::NULL);
-            let only_allocates =
-                || heap::initial_contents(env, body, call).is_some_and(|contents| contents != Contents::Copied);
-            env.is_removable(body, call) || only_allocates() || frees_nothing()
+            env.is_removable(body, call)
+                || heap::only_allocates(env, body, call)
+                || frees_nothing()
+                || is_folded_math(body, env, call)
         }
     }
+}
+
+/// Whether a call such as `sin(1.0)` has a known value, which means that it sets no `errno`.
+fn is_folded_math(body: &Body, env: Env<'_>, call: Inst) -> bool {
+    body.ty(call).is_float()
+        && body.operands(call).iter().all(|operand| operand.is_const())
+        && LibFunc::of_call(env, body, call).is_some_and(LibFunc::is_math)
+        && fold::simpler(env, body.op(call), body.operands(call)).is_some()
 }
 
 /// Deletes a value if it is a trivially dead instruction, and then what only it needed. Returns how many went.

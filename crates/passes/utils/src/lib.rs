@@ -12,5 +12,5 @@ pub mod merge;
 pub mod promote;
 pub mod ssa;
 pub mod terminators;
-pub mod weights;
 pub mod twins;
+pub mod weights;

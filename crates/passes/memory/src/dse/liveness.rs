@@ -160,7 +160,9 @@ impl Sweep<'_> {
         let read = if op.intrinsic().is_some_and(Intrinsic::is_mem_transfer) {
             let source = self.aa.source_of(body, inst);
             write.touched_by(self.aa.alias(body, location, &source), source.size)
-        } else if freed_pointer(self.env, body, inst).is_some_and(|freed| self.is_in_same_object(body, location, freed))
+        } else if op.opcode.is_call()
+            && body.operands(inst).contains(&location.address.root)
+            && freed_pointer(self.env, body, inst).is_some_and(|freed| self.is_in_same_object(body, location, freed))
         {
             return (0, write.all);
         } else if access.unwinds && self.aa.is_visible_on_unwind(body, location.object(), inst)

@@ -1,7 +1,7 @@
 //! Writes that put into memory what it holds already.
 
 use ferropt_analysis::LibFunc;
-use ferropt_analysis::alias::{Location, Origin};
+use ferropt_analysis::alias::Location;
 use ferropt_analysis::heap::initial_contents;
 use ferropt_analysis::libfunc::Contents;
 use ferropt_ir::{ApInt, Attr, Body, Inst, Opcode, Pred, Type, Value};
@@ -20,7 +20,7 @@ impl Sweep<'_> {
             }
             // A store may give memory a new type, so its own type rules no earlier write out.
             let Some(location) = self.aa.written_by(body, access.inst).map(Location::without_tags) else { continue };
-            let may_repeat = written.may_overlap(&location) || location.object().origin == Origin::Allocation;
+            let may_repeat = written.may_overlap(&location) || body.def(location.address.root, Opcode::Call).is_some();
             let is_store = body.opcode(access.inst) == Opcode::Store;
             let is_removable =
                 if is_store { body.op(access.inst).is_simple() } else { is_bulk_write(body, access.inst) };

@@ -126,7 +126,7 @@ impl Walk<'_> {
         }
         self.new_phis.push(phi);
         self.new_phis.extend(self.updater.new_phis());
-        Some(self.fold_phi(body, phi).unwrap_or(phi.into()))
+        Some(self.fold_phi(body, phi).or_else(|| self.values.merge_phi(body, phi)).unwrap_or(phi.into()))
     }
 
     fn materialize(&mut self, body: &mut Body, load: Inst, source: Source, before: Inst) -> Value {
@@ -138,7 +138,12 @@ impl Walk<'_> {
                 merge::drop_poison(body, earlier);
             }
         }
-        source.materialize(&mut body.before(before), ty)
+        let first_new = Inst::from_index(body.inst_bound());
+        let value = source.materialize(&mut body.before(before), ty);
+        if before == load && first_new.index() < body.inst_bound() {
+            self.first_cast = Some(first_new);
+        }
+        value
     }
 
     /// Whether the load may move to the edge from `pred`, so that no path runs more loads than before.

@@ -94,6 +94,8 @@ struct Walk<'m> {
     search: Search,
     updater: SsaUpdater,
     new_phis: Vec<Inst>,
+    /// The first of the instructions that took the place of the last load, which the walk must see too.
+    first_cast: Option<Inst>,
     /// For critical edges, the unreachable block in which their code waits.
     edge_code: FxHashMap<(Block, Block), Block>,
     decided_branches: Vec<Block>,
@@ -115,6 +117,7 @@ impl<'m> Walk<'m> {
             search: Search::default(),
             updater: SsaUpdater::default(),
             new_phis: Vec::new(),
+            first_cast: None,
             edge_code: FxHashMap::default(),
             decided_branches: Vec::new(),
             loads_removed: 0,
@@ -147,6 +150,7 @@ impl<'m> Walk<'m> {
         while let Some(inst) = cursor {
             cursor = body.next_inst(inst);
             self.visit(body, inst, is_join);
+            cursor = self.first_cast.take().or(cursor);
         }
         self.values.leave(body);
         // Where a cycle has several entries, a block's liveness is not known when the walk comes to it.
@@ -162,7 +166,10 @@ impl<'m> Walk<'m> {
     #[inline]
     fn visit(&mut self, body: &mut Body, inst: Inst, is_join: bool) {
         let opcode = body.opcode(inst);
-        if opcode == Opcode::Phi && self.fold_phi(body, inst).is_some() {
+        if opcode == Opcode::Phi {
+            if self.fold_phi(body, inst).is_none() && !matches!(self.values.visit(body, inst), Verdict::Gone) {
+                self.values.merge_phi(body, inst);
+            }
             return;
         }
         let verdict = self.values.visit(body, inst);

@@ -52,7 +52,7 @@ impl Walk<'_> {
             body.add_incoming(phi, value, pred);
         }
         self.new_phis.push(phi);
-        Some(phi.into())
+        Some(self.fold_phi(body, phi).or_else(|| self.values.merge_phi(body, phi)).unwrap_or(phi.into()))
     }
 
     /// What `inst` would give on other operands, if that is at hand at the end of a block.

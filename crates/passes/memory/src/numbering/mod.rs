@@ -23,6 +23,16 @@ pub enum Strength {
     Full,
 }
 
+/// Whether a call is a constrained floating-point operation that has a fixed rounding mode and need not trap.
+#[inline]
+fn is_relaxed_float_operation(env: Env, body: &Body, call: Inst) -> bool {
+    let settings = || body.args(call).iter().filter_map(|arg| env.cx.md_bytes(arg.as_metadata()?));
+    let is_constrained = |callee| env.cx.bytes(env.globals[callee].name).starts_with(b"llvm.experimental.constrained.");
+    body.operands(call).last().is_some_and(|last| last.as_metadata().is_some())
+        && env.called_function(body, call).is_some_and(is_constrained)
+        && settings().all(|setting| setting != b"round.dynamic" && setting != b"fpexcept.strict")
+}
+
 /// What is left to do with an instruction.
 pub enum Verdict {
     Gone,
@@ -123,7 +133,9 @@ impl<'m> Numbering<'m> {
             return Verdict::Other;
         }
         let op = body.op(call);
-        if op.ty.is_void() || env.may_write(body, call) {
+        if is_relaxed_float_operation(env, body, call) {
+            return self.look_up(body, call);
+        } else if env.may_write(body, call) {
             return Verdict::Other;
         }
         // A coroutine may resume on another thread, which calls that claim to read no memory can notice.
@@ -148,6 +160,18 @@ impl<'m> Numbering<'m> {
             Some(found) if self.merge(body, inst, found.value) => Verdict::Gone,
             _ => Verdict::New(row),
         }
+    }
+
+    /// Replaces a phi by one of its block that has the same entries, and returns that.
+    pub fn merge_phi(&mut self, body: &mut Body, phi: Inst) -> Option<Value> {
+        let (block, row) = (body.block_of(phi), self.table.row(&Expression::of_phi(body, phi)));
+        let Some(twin) = self.table.find(body, row, &self.order, block).and_then(|found| found.value.as_inst()) else {
+            self.table.add(row, &self.order, block, phi.into(), 0);
+            return None;
+        };
+        self.weaken(body, twin, phi);
+        self.replace(body, phi, twin.into());
+        Some(twin.into())
     }
 
     #[inline]
@@ -178,7 +202,6 @@ impl<'m> Numbering<'m> {
     }
 
     pub fn replace(&mut self, body: &mut Body, inst: Inst, value: Value) {
-        // Users may simplify now, so they belong in the journal, where replacing puts them.
         body.replace_all_uses(inst, value);
         self.erase(body, inst);
     }

@@ -41,6 +41,14 @@ impl Expression {
         this
     }
 
+    /// Phis are equal only within one block.
+    pub fn of_phi(body: &Body, phi: Inst) -> Self {
+        let mut operands: SmallVec<[Value; 4]> = body.operands(phi).into();
+        operands.as_chunks_mut::<2>().0.sort_unstable_by_key(|entry| entry[1].bits());
+        operands.push(body.block_of(phi).into());
+        Self { op: essence(body.op(phi)), operands }
+    }
+
     /// What memory holds at a pointer.
     #[inline]
     pub fn contents(ty: Type, pointer: Value) -> Self {
@@ -80,7 +88,7 @@ impl Expression {
             arms.reverse();
         }
         // An integer minimum or maximum is the same whichever way ties go.
-        let is_min_max = !pred.is_float() && !pred.is_equality() && self.op.ty.is_int();
+        let is_min_max = !pred.is_float() && !pred.is_equality() && body.cx().scalar_type(self.op.ty).is_int();
         if is_min_max && !pred.is_strict() && (arms == compared || arms == [compared[1], compared[0]]) {
             pred = pred.flip_strictness();
         }
@@ -106,7 +114,7 @@ fn sort_pair(operands: &mut [Value]) {
 
 #[inline]
 fn sort_compared(pred: Pred, operands: &mut [Value]) -> Pred {
-    let is_swapped = operands[0].bits() > operands[1].bits();
+    let is_swapped = (operands[0].bits(), pred as u8) > (operands[1].bits(), pred.swapped() as u8);
     sort_pair(operands);
     if is_swapped { pred.swapped() } else { pred }
 }
