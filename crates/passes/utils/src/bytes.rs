@@ -50,6 +50,6 @@ fn scalar_byte(cx: &Context, constant: Value) -> Option<u8> {
 }
 
 /// Whether the type is a pointer, or a vector of pointers, that has no fixed integer value.
-pub fn is_non_integral(cx: &Context, ty: Type) -> bool {
+fn is_non_integral(cx: &Context, ty: Type) -> bool {
     cx.scalar_type(ty).address_space().is_some_and(|space| cx.data_layout().is_non_integral(space))
 }

@@ -139,7 +139,7 @@ impl Walk<'_> {
             }
         }
         let first_new = Inst::from_index(body.inst_bound());
-        let value = source.materialize(&mut body.before(before), ty);
+        let value = source.materialize(self.values.env.cx, body, before, ty);
         if before == load && first_new.index() < body.inst_bound() {
             self.first_cast = Some(first_new);
         }

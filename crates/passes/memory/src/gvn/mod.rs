@@ -23,7 +23,7 @@ use ferropt_analysis::memory_ssa::MemorySsa;
 use ferropt_ir::{Block, Body, Env, IdMap, Inst, Opcode, Value};
 use ferropt_pass::{FunctionPass, Params, PassInfo, Run};
 use ferropt_utils::ssa::SsaUpdater;
-use ferropt_utils::{blocks, dead, terminators};
+use ferropt_utils::{blocks, dead, terminators, twins};
 use rustc_hash::FxHashMap;
 
 use self::search::{PassedLoad, Search};
@@ -227,7 +227,7 @@ impl<'m> Walk<'m> {
     }
 
     fn finish(mut self, body: &mut Body) -> usize {
-        let env = self.values.env;
+        let (env, has_cycles) = (self.values.env, self.values.order.has_cycles());
         self.place_edge_code(body);
         for &block in &self.decided_branches {
             terminators::fold_terminator(body, env, block);
@@ -239,6 +239,7 @@ impl<'m> Walk<'m> {
         for phi in self.new_phis {
             dead::erase_if_dead(body, env, phi);
         }
-        self.values.finish(body)
+        let removed = self.values.finish(body);
+        removed + if has_cycles { twins::merge_twin_phis(body, env, None) } else { 0 }
     }
 }

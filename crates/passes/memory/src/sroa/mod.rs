@@ -11,7 +11,7 @@
 //! between two allocas becomes loads and stores when one of them is split, which gives the other its pieces.
 
 mod aggregates;
-mod bits;
+pub(crate) mod bits;
 mod fragments;
 mod merges;
 mod partition;
