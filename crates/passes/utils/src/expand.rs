@@ -47,8 +47,8 @@ pub fn cost(scev: &Scev, expr: Expr, id: Loop) -> u32 {
     total
 }
 
-/// Computes an expression just before `point`, modulo the width of `ty`. Its values must be available there, and it
-/// must hold no iteration number. For a pointer type, it must be the expression of a pointer.
+/// Computes an expression just before `point`, modulo the width of `ty`. Its values must be available there, and
+/// its iteration numbers those of loops around `point`. For a pointer type, it must be the expression of a pointer.
 pub fn expand(body: &mut Body, scev: &mut Scev, expr: Expr, ty: Type, point: Inst) -> Value {
     let mut expander = Expander { body, scev, point, made: SmallVec::new() };
     if !ty.is_ptr() {
@@ -206,6 +206,34 @@ impl Expander<'_, '_> {
         self.emit(Op::new(Opcode::Select, ty), &[is_zero, dividend, result])
     }
 
+    /// A counter for the iteration number choose `order`: each order sums up the one below it.
+    fn iteration(&mut self, id: Loop, order: u8, ty: Type) -> Value {
+        let (nest, zero) = (self.scev.nest().clone(), self.constant(0, ty));
+        let header = nest.header(id);
+        (0..order).fold(self.constant(1, ty), |step, _| {
+            let body = &mut *self.body;
+            let counts = |&phi: &Inst| {
+                let is_next = |add: Inst| body.flags(add).is_empty() && body.operands(add) == [phi.into(), step];
+                body.incoming(phi).all(|(value, pred)| match nest.contains(id, pred) {
+                    true => body.def(value, Opcode::Add).is_some_and(is_next),
+                    false => value == zero,
+                })
+            };
+            if let Some(phi) = body.phis(header).find(counts) {
+                return phi.into();
+            }
+            let phi = body.add_phi(header, ty);
+            for pred in body.preds(header).to_vec() {
+                let value = match nest.contains(id, pred) {
+                    true => body.before(body.terminator(pred)).binary(Opcode::Add, phi.into(), step),
+                    false => zero,
+                };
+                body.add_incoming(phi, value, pred);
+            }
+            phi.into()
+        })
+    }
+
     fn atom(&mut self, atom: Atom, ty: Type) -> Value {
         if let Some(made) = self.made.iter().find(|made| (made.0, made.1) == (atom, ty)) {
             return made.2;
@@ -217,7 +245,7 @@ impl Expander<'_, '_> {
                 (self.emit(Op::new(Opcode::PtrToInt, address), &[value]), false)
             }
             AtomKind::Value(value) | AtomKind::Pointer(value) => (value, false),
-            AtomKind::Iteration(..) => unreachable!("only invariant expressions are expanded"),
+            AtomKind::Iteration(id, order) => (self.iteration(id, order, ty), false),
             AtomKind::Product(a, b) => {
                 // A step that was added no time at all may be poison.
                 let [a, b] = [a, b].map(|factor| {
