@@ -3,9 +3,11 @@
 mod copying;
 mod form;
 mod hints;
+mod idiom;
 mod licm;
 mod rotate;
 mod rounds;
+mod unroll;
 mod unswitch;
 
 use ferropt_pass::{Flag, PassInfo};
@@ -18,10 +20,18 @@ pub const PASSES: &[PassInfo] = &[
     // Invariants.
     licm::PASS,
     unswitch::PASS,
+    // Trip counts.
+    idiom::PASS,
+    unroll::FULL,
+    unroll::PASS,
 ];
 pub const FLAGS: &[Flag] = &[
     // In the order of their passes.
     rotate::MAX_HEADER_SIZE,
     unswitch::ENABLE_NONTRIVIAL,
     unswitch::THRESHOLD,
+    unroll::THRESHOLD,
+    unroll::COUNT,
+    unroll::PEEL_COUNT,
+    unroll::RUNTIME,
 ];

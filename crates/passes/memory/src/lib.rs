@@ -1,6 +1,5 @@
 //! Passes that remove memory traffic and redundant values.
 
-mod bulk;
 mod dse;
 mod early_cse;
 mod footprint;

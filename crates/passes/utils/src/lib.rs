@@ -1,6 +1,7 @@
 //! Transformations that several passes share.
 
 pub mod blocks;
+pub mod bulk;
 pub mod bytes;
 pub mod clone;
 pub mod dead;

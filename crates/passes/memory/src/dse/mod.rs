@@ -22,8 +22,8 @@ use ferropt_pass::{FunctionPass, PassInfo, Run};
 use ferropt_utils::dead;
 
 use self::liveness::{Paths, Pieces, Write};
-use crate::bulk::{is_bulk_write, param_align, set_param_align};
 use crate::footprint::Footprints;
+use ferropt_utils::bulk::{is_bulk_write, param_align, set_param_align};
 
 pub const PASS: PassInfo = PassInfo::function("dse", "Removes writes that nothing reads", |_, _| Ok(Box::new(Dse)));
 

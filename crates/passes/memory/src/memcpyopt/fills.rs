@@ -9,7 +9,7 @@ use ferropt_utils::dead;
 use smallvec::SmallVec;
 
 use super::{Side, Sweep};
-use crate::bulk::is_fill;
+use ferropt_utils::bulk::is_fill;
 
 /// A run of stores of this many bytes, or of this many stores, is always worth a `memset`.
 const WORTHWHILE_BYTES: u64 = 16;
@@ -72,7 +72,7 @@ impl Sweep<'_> {
             _ if run.len() >= WORTHWHILE_STORES || size >= WORTHWHILE_BYTES || !run.iter().all(is_store) => true,
             _ => run.len() > 2 && run.len() as u64 > size / word + size % word,
         };
-        if !is_worthwhile || !self.may_add_library_calls() {
+        if !is_worthwhile || !ferropt_utils::bulk::may_add_calls(self.env) {
             return;
         }
         let last = run.iter().max_by_key(|fill| fill.index).expect("a run is not empty").inst;

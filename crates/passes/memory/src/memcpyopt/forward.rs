@@ -10,7 +10,7 @@ use ferropt_utils::bytes::repeated_byte;
 use ferropt_utils::dead;
 
 use super::{Side, Sweep, Transfer, drop_alias_tags};
-use crate::bulk::{is_copy, is_fill};
+use ferropt_utils::bulk::{is_copy, is_fill};
 
 impl Sweep<'_> {
     /// Returns whether the copy has changed.

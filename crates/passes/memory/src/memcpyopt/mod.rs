@@ -23,7 +23,7 @@ use ferropt_ir::{Align, Body, Env, Inst, Intrinsic, MdKind, Opcode, Type, Value}
 use ferropt_pass::{FunctionPass, PassInfo, Run};
 use ferropt_utils::dead;
 
-use crate::bulk::{is_copy, is_fill, param_align, set_param_align};
+use ferropt_utils::bulk::{is_copy, is_fill, param_align, set_param_align};
 
 pub const PASS: PassInfo =
     PassInfo::function("memcpyopt", "Removes copies through temporaries", |_, _| Ok(Box::new(MemCpyOpt)));
@@ -134,7 +134,7 @@ impl Sweep<'_> {
     /// Back ends split an aggregate value into all its fields, so a `memcpy` is better.
     fn copy_aggregate(&mut self, body: &mut Body, transfer: Transfer) -> bool {
         let source = self.aa.location(body, transfer.read);
-        if !self.may_add_library_calls()
+        if !ferropt_utils::bulk::may_add_calls(self.env)
             || !self.ssa.is_unchanged_between(&mut self.aa, body, transfer.read, transfer.write, &source)
         {
             return false;
@@ -145,15 +145,6 @@ impl Sweep<'_> {
         self.replace_with_copy(body, transfer.write, kind, transfer.target, transfer.source, length);
         self.count("aggregate stores turned into copies");
         true
-    }
-
-    fn may_add_library_calls(&self) -> bool {
-        let attrs = self.env.cx.fn_attrs(self.env.function.attrs);
-        let is_own_name = matches!(self.env.cx.bytes(self.env.function.name), b"memset" | b"memcpy" | b"memmove");
-        !is_own_name
-            && ["no-builtins", "no-builtin-memset", "no-builtin-memcpy"]
-                .iter()
-                .all(|key| attrs.string_named(self.env.cx, key).is_none())
     }
 
     /// The instruction that may have written the location last, if it is the same on all paths to `reader`.

@@ -1,7 +1,7 @@
 //! The parts of `memset`, `memcpy` and `memmove` calls.
 
 use ferropt_ir::attributes::AttrPos;
-use ferropt_ir::{Align, Attr, Body, Inst, Value};
+use ferropt_ir::{Align, Attr, Body, Env, Inst, Value};
 
 /// Whether an instruction is a `memset`, a `memcpy` or a `memmove` that is not volatile.
 #[inline]
@@ -32,4 +32,12 @@ pub fn set_param_align(body: &mut Body, call: Inst, index: usize, align: Align) 
             body.cx().edit_attrs(op.attrs(), AttrPos::Param(index), |attrs| attrs.set_int(Attr::Align, align.bytes()));
         body.set_op(call, op.with_attrs(attrs));
     }
+}
+
+/// Whether the function may get calls of `memset`, `memcpy` and `memmove`. Those themselves must not.
+pub fn may_add_calls(env: Env) -> bool {
+    let attrs = env.cx.fn_attrs(env.function.attrs);
+    let bans = ["no-builtins", "no-builtin-memset", "no-builtin-memcpy", "no-builtin-memmove"];
+    !matches!(env.cx.bytes(env.function.name), b"memset" | b"memcpy" | b"memmove")
+        && bans.iter().all(|key| attrs.string_named(env.cx, key).is_none())
 }
