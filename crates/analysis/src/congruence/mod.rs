@@ -122,3 +122,6 @@ pub fn congruent_classes(body: &Body) -> Vec<Class> {
     classes.sort_unstable_by_key(|class| class[0]);
     classes
 }
+
+#[cfg(test)]
+mod tests;
