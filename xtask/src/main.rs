@@ -2,6 +2,7 @@
 
 mod bench;
 mod fuzz;
+mod prove;
 mod shell;
 
 use std::path::Path;
@@ -19,6 +20,7 @@ const TASKS: &[Task] = &[
     Task { name: "bench", summary: "Measure ferropt beside opt-22 on real programs", run: bench::run },
     Task { name: "builds", summary: "Time whole builds with and without ferropt", run: bench::builds::run },
     Task { name: "fuzz", summary: "Run generated programs before and after ferropt", run: fuzz::run },
+    Task { name: "prove", summary: "Prove the integer rules of instcombine with Z3", run: prove::run },
 ];
 
 fn main() -> ExitCode {

@@ -144,7 +144,9 @@ fn encode_branch(branch: &Branch, all: &Positions, tree: &mut Vec<Word>) -> usiz
                 let keys = match open_switch {
                     Some((open, keys)) if open == position => keys,
                     _ => {
-                        tree.push(Step::Switch { position, operands: all.0[usize::from(position)] }.encode());
+                        let is_here = |test: &&Test| matches!(test, Test::Key { position: other, .. } if *other == position);
+let branches = branch.children.keys().filter(is_here).count() as u8;
+tree.push(Step::Switch { position, operands: all.0[usize::from(position)], branches }.encode());
                         tree.extend([[0; 4]; 4]);
                         open_switch.insert((position, tree.len() - 4)).1
                     }

@@ -257,7 +257,7 @@ facts! {
     /// The first has at least as many sign bits as the second, a constant, says.
     SignBits "sign_bits" 2;
     NotPoison "not_poison" 1;
-    /// Neither `undef` nor poison, in any bit.
+    /// No bit is `undef`.
     NoUndef "noundef" 1;
     /// The float constant is finite, and neither zero nor subnormal.
     Normal "normal" 1;

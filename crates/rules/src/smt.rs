@@ -314,7 +314,7 @@ impl Encoder<'_> {
             let (a, b) = (&terms[0].value, &terms[terms.len() - 1].value);
             match fact {
                 Fact::Defined | Fact::NotPoison => format!("(not {})", terms[0].poison),
-                Fact::NoUndef => format!("(and (not {}) (= {a} {}))", terms[0].poison, ways[0][0].value),
+                Fact::NoUndef => format!("(= {a} {})", ways[0][0].value),
                 Fact::Known => format!("(= {a} #b1)"),
                 Fact::NonNegative => format!("(bvsge {a} {zero})"),
                 Fact::Negative => format!("(bvslt {a} {zero})"),
@@ -330,7 +330,7 @@ impl Encoder<'_> {
                 Fact::Normal | Fact::OneUse | Fact::IsConstant | Fact::IsVector | Fact::Invertible | Fact::Retype => "true".into(),
             }
         };
-        let is_about_poison = matches!(fact, Fact::Defined | Fact::NotPoison | Fact::NoUndef);
+        let is_about_poison = matches!(fact, Fact::Defined | Fact::NotPoison);
         let poison_of = |terms: &[Term], constant: bool| {
             let chosen = terms.iter().zip(args).filter(|&(_, &arg)| self.rule.nodes[arg].is_constant == constant);
             if is_about_poison { "false".into() } else { any(chosen.map(|(term, _)| &term.poison)) }

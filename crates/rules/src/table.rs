@@ -37,7 +37,7 @@ pub enum Step {
     /// Continues by the key of the value at `position`, whose operands go to the positions from
     /// `operands` up. Four words follow with a bit for each key that has a branch, and then a
     /// word for each such key, in order, with the branch's index.
-    Switch { position: u8, operands: u8 },
+    Switch { position: u8, operands: u8, branches: u8 },
     /// Continues at the index in the next word if both positions hold the same value.
     Same(u8, u8),
     /// Continues at the index in the next word if the position holds that integer.
@@ -50,7 +50,7 @@ impl Step {
     pub(crate) fn encode(self) -> Word {
         match self {
             Step::End => [0; 4],
-            Step::Switch { position, operands } => [1, position, operands, 0],
+            Step::Switch { position, operands, branches } => [1, position, operands, branches],
             Step::Same(a, b) => [2, a, b, 0],
             Step::Literal(position, value) => [3, position, value as u8, (value >> 8) as u8],
             Step::Accept(form) => word(4, form),
@@ -60,7 +60,7 @@ impl Step {
     #[inline]
     pub fn decode(word: Word) -> Step {
         match word {
-            [1, position, operands, _] => Step::Switch { position, operands },
+            [1, position, operands, branches] => Step::Switch { position, operands, branches },
             [2, a, b, _] => Step::Same(a, b),
             [3, position, low, high] => Step::Literal(position, i16::from_le_bytes([low, high])),
             [4, ..] => Step::Accept(index(word)),

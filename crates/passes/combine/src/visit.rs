@@ -1,0 +1,54 @@
+//! Which folds are tried on an instruction, in which order.
+
+use ferropt_ir::{Inst, Opcode};
+
+use crate::driver::{Combiner, Folded};
+
+/// Tries folds in order, and yields the first result.
+macro_rules! first {
+    ($($fold:expr),+ $(,)?) => {
+        'first: {
+            $(if let Some(value) = $fold { break 'first Some(value); })+
+            None
+        }
+    };
+}
+pub(crate) use first;
+
+impl Combiner<'_> {
+    pub fn visit(&mut self, inst: Inst) -> Folded {
+        let opcode = self.body.opcode(inst);
+        match opcode {
+            Opcode::Br | Opcode::Ret => return None,
+            Opcode::Store => return self.visit_store(inst),
+            Opcode::CondBr => return self.visit_branch(inst),
+            Opcode::Switch => return self.visit_switch(inst),
+            Opcode::Unreachable => return self.visit_unreachable(inst),
+            Opcode::Alloca => return self.visit_alloca(inst),
+            Opcode::Fence => return self.visit_fence(inst),
+            Opcode::Call | Opcode::Invoke => return self.visit_call(inst),
+            _ => {}
+        }
+        if let Some(simpler) = self.query().simplify_inst(inst).filter(|&simpler| simpler != inst.into()) {
+            return Some(simpler);
+        }
+        match opcode {
+            Opcode::Load => self.visit_load(inst),
+            Opcode::Gep => self.visit_gep(inst),
+            Opcode::Phi => self.visit_phi(inst),
+            Opcode::ICmp => self.visit_icmp(inst),
+            Opcode::FCmp => self.visit_fcmp(inst),
+            Opcode::Select => self.visit_select(inst),
+            Opcode::Freeze => self.visit_freeze(inst),
+            Opcode::ExtractValue => self.visit_extract_value(inst),
+            Opcode::InsertValue => self.visit_insert_value(inst),
+            Opcode::ExtractElement => self.visit_extract_element(inst),
+            Opcode::InsertElement => self.visit_insert_element(inst),
+            Opcode::ShuffleVector => self.visit_shuffle(inst),
+            _ if opcode.is_int_binary() => self.visit_arithmetic(inst),
+            _ if opcode.is_cast() => self.visit_cast(inst),
+            _ if opcode.is_binary() || opcode == Opcode::FNeg => self.visit_float_arithmetic(inst),
+            _ => None,
+        }
+    }
+}
