@@ -106,7 +106,8 @@ fn forms(rule: &Rule, all: &mut Positions) -> Vec<Form> {
 /// How many instructions the rule removes at best.
 fn saving(rule: &Rule) -> isize {
     let in_result = rule.reachable(rule.result);
-    let operations = rule.nodes.iter().enumerate().filter(|(_, node)| matches!(node.kind, Kind::Op(_)) && !node.is_constant);
+    let operations =
+        rule.nodes.iter().enumerate().filter(|(_, node)| matches!(node.kind, Kind::Op(_)) && !node.is_constant);
     operations.map(|(id, _)| isize::from(id < rule.pattern_len) - isize::from(in_result[id])).sum()
 }
 
@@ -144,9 +145,10 @@ fn encode_branch(branch: &Branch, all: &Positions, tree: &mut Vec<Word>) -> usiz
                 let keys = match open_switch {
                     Some((open, keys)) if open == position => keys,
                     _ => {
-                        let is_here = |test: &&Test| matches!(test, Test::Key { position: other, .. } if *other == position);
-let branches = branch.children.keys().filter(is_here).count() as u8;
-tree.push(Step::Switch { position, operands: all.0[usize::from(position)], branches }.encode());
+                        let is_here =
+                            |test: &&Test| matches!(test, Test::Key { position: other, .. } if *other == position);
+                        let branches = branch.children.keys().filter(is_here).count() as u8;
+                        tree.push(Step::Switch { position, operands: all.0[usize::from(position)], branches }.encode());
                         tree.extend([[0; 4]; 4]);
                         open_switch.insert((position, tree.len() - 4)).1
                     }

@@ -22,8 +22,8 @@ pub mod flag {
 
     /// The spelling of each bit, lowest first.
     pub(crate) const NAMES: [&str; 14] = [
-        "nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "nonzero", "nnan", "ninf", "nsz",
-        "arcp", "contract", "afn", "reassoc",
+        "nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "nonzero", "nnan", "ninf", "nsz", "arcp", "contract",
+        "afn", "reassoc",
     ];
 }
 
@@ -205,15 +205,12 @@ impl Op {
     /// The operation that gives the same result with the first two operands exchanged.
     pub(crate) fn swapped(self) -> Option<Op> {
         use Op::*;
-        let mirrored = [
-            (Ult, Ugt), (Ule, Uge), (Slt, Sgt), (Sle, Sge),
-            (FOlt, FOgt), (FOle, FOge), (FUlt, FUgt), (FUle, FUge),
-        ];
+        let mirrored =
+            [(Ult, Ugt), (Ule, Uge), (Slt, Sgt), (Sle, Sge), (FOlt, FOgt), (FOle, FOge), (FUlt, FUgt), (FUle, FUge)];
         match self {
-            Add | Mul | And | Or | Xor | Eq | Ne | UMin | UMax | SMin | SMax | UAddSat | SAddSat
-            | UAddOverflows | SAddOverflows | UMulOverflows | SMulOverflows | FAdd | FMul
-            | MinNum | MaxNum | Minimum | Maximum | Fma | FMulAdd | FOeq | FOne | FOrd | FUno
-            | FUeq | FUne => Some(self),
+            Add | Mul | And | Or | Xor | Eq | Ne | UMin | UMax | SMin | SMax | UAddSat | SAddSat | UAddOverflows
+            | SAddOverflows | UMulOverflows | SMulOverflows | FAdd | FMul | MinNum | MaxNum | Minimum | Maximum
+            | Fma | FMulAdd | FOeq | FOne | FOrd | FUno | FUeq | FUne => Some(self),
             _ => mirrored.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).find(|p| p.0 == self).map(|p| p.1),
         }
     }

@@ -6,7 +6,12 @@ use crate::rule::Kind;
 #[derive(Clone, Debug)]
 pub(crate) enum Expr {
     Name(String),
-    Node { kind: Kind, args: Vec<Expr>, flags: u16, optional_flags: u16 },
+    Node {
+        kind: Kind,
+        args: Vec<Expr>,
+        flags: u16,
+        optional_flags: u16,
+    },
     /// `name@expression`
     Bind(String, Box<Expr>),
     /// `expression!`
@@ -25,9 +30,8 @@ type Parsed<T = Expr> = Result<T, String>;
 
 /// Longest first, so that the first match is the right one.
 const PUNCTUATION: [&str; 40] = [
-    ">>u", ">>s", "<=u", "<=s", ">=u", ">=s", "=>", "==", "!=", "<<", "<u", "<s", ">u", ">s", "/u",
-    "/s", "%u", "%s", "&&", "||", "+.", "-.", "*.", "/.", "+", "-", "*", "&", "|", "^", "~", "!",
-    "?", ":", "(", ")", "[", "]", ",", "@",
+    ">>u", ">>s", "<=u", "<=s", ">=u", ">=s", "=>", "==", "!=", "<<", "<u", "<s", ">u", ">s", "/u", "/s", "%u", "%s",
+    "&&", "||", "+.", "-.", "*.", "/.", "+", "-", "*", "&", "|", "^", "~", "!", "?", ":", "(", ")", "[", "]", ",", "@",
 ];
 
 pub(crate) fn rule(text: &str) -> Parsed<Syntax> {
@@ -51,7 +55,9 @@ fn tokens(mut text: &str) -> Parsed<Vec<&str>> {
         }
         let word = text.bytes().take_while(|&b| b.is_ascii_alphanumeric() || b == b'_' || b == b'.');
         let len = match word.count() {
-            0 => PUNCTUATION.iter().find(|&&p| text.starts_with(p)).ok_or_else(|| format!("cannot read `{text}`"))?.len(),
+            0 => {
+                PUNCTUATION.iter().find(|&&p| text.starts_with(p)).ok_or_else(|| format!("cannot read `{text}`"))?.len()
+            }
             len => len,
         };
         tokens.push(&text[..len]);

@@ -32,7 +32,10 @@ fn assignments(rule: &Rule, choices: &[u32]) -> Vec<Vec<u32>> {
     let mut all = vec![Vec::new()];
     for class in &rule.types {
         let options = if class.width.is_some() { class.width.as_slice() } else { choices };
-        all = all.iter().flat_map(|start| options.iter().map(move |width| [start.as_slice(), &[*width]].concat())).collect();
+        all = all
+            .iter()
+            .flat_map(|start| options.iter().map(move |width| [start.as_slice(), &[*width]].concat()))
+            .collect();
     }
     all.retain(|widths| {
         rule.nodes.iter().enumerate().all(|(id, node)| {

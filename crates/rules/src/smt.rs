@@ -324,10 +324,15 @@ impl Encoder<'_> {
                 Fact::Disjoint => format!("(= (bvand {a} {b}) {zero})"),
                 Fact::SignBits => {
                     let shift = format!("(bvsub {b} {})", number(1, w));
-                    let fits = format!("(and (bvule {b} {}) (= (bvashr (bvshl {a} {shift}) {shift}) {a}))", number(w.into(), w));
+                    let fits = format!(
+                        "(and (bvule {b} {}) (= (bvashr (bvshl {a} {shift}) {shift}) {a}))",
+                        number(w.into(), w)
+                    );
                     format!("(or (= {b} {zero}) {fits})")
                 }
-                Fact::Normal | Fact::OneUse | Fact::IsConstant | Fact::IsVector | Fact::Invertible | Fact::Retype => "true".into(),
+                Fact::Normal | Fact::OneUse | Fact::IsConstant | Fact::IsVector | Fact::Invertible | Fact::Retype => {
+                    "true".into()
+                }
             }
         };
         let is_about_poison = matches!(fact, Fact::Defined | Fact::NotPoison);
@@ -336,7 +341,8 @@ impl Encoder<'_> {
             if is_about_poison { "false".into() } else { any(chosen.map(|(term, _)| &term.poison)) }
         };
         let poison = poison_of(&ways[0], true);
-        let claims: Vec<String> = ways.iter().map(|terms| format!("(or {} {})", poison_of(terms, false), holds(terms))).collect();
+        let claims: Vec<String> =
+            ways.iter().map(|terms| format!("(or {} {})", poison_of(terms, false), holds(terms))).collect();
         let only_judges = fact as u8 >= Fact::OneUse as u8;
         let answered = if is_exact && !only_judges { "true".into() } else { self.unknown(None) };
         Term { value: bit(format!("(and {answered} {})", claims.join(" "))), poison, undefined: "false".into() }
@@ -347,13 +353,16 @@ impl Encoder<'_> {
 pub(crate) fn query(rule: &Rule, widths: &[u32]) -> Query {
     let count = rule.nodes.len();
     let picks = Picks::Distinct(vec![0; count]);
-    let mut encoder = Encoder { rule, widths, text: String::new(), fresh: 0, choices: Vec::new(), picks, fixed: vec![None; count] };
+    let mut encoder =
+        Encoder { rule, widths, text: String::new(), fresh: 0, choices: Vec::new(), picks, fixed: vec![None; count] };
     let mut uses = vec![0; count];
     encoder.count_uses(rule.result, &mut uses, &mut Vec::new());
     encoder.choices = uses.iter().map(|&uses| uses.max(1)).collect();
 
     let mut shown = Vec::new();
-    for (id, node) in rule.nodes.iter().enumerate().filter(|(_, node)| matches!(node.kind, Kind::Variable | Kind::Constant)) {
+    for (id, node) in
+        rule.nodes.iter().enumerate().filter(|(_, node)| matches!(node.kind, Kind::Variable | Kind::Constant))
+    {
         let name = rule.names.iter().find(|(_, node)| *node == id).map_or("_", |(name, _)| name);
         for pick in 0..encoder.choices[id] {
             let label = if pick == 0 { name.into() } else { format!("{name} (undef, at another use)") };

@@ -37,7 +37,11 @@ pub enum Step {
     /// Continues by the key of the value at `position`, whose operands go to the positions from
     /// `operands` up. Four words follow with a bit for each key that has a branch, and then a
     /// word for each such key, in order, with the branch's index.
-    Switch { position: u8, operands: u8, branches: u8 },
+    Switch {
+        position: u8,
+        operands: u8,
+        branches: u8,
+    },
     /// Continues at the index in the next word if both positions hold the same value.
     Same(u8, u8),
     /// Continues at the index in the next word if the position holds that integer.
@@ -110,7 +114,13 @@ const IS_REUSED: u8 = 1 << 4;
 const FIXED_WIDTH: u8 = 1 << 7;
 
 impl Node<'_> {
-    pub(crate) fn encode(node: &crate::rule::Node, ty: TypeOf, domain: Domain, is_reused: bool, uses: usize) -> NodeBytes {
+    pub(crate) fn encode(
+        node: &crate::rule::Node,
+        ty: TypeOf,
+        domain: Domain,
+        is_reused: bool,
+        uses: usize,
+    ) -> NodeBytes {
         let (tag, payload) = match node.kind {
             Kind::Variable => (0, 0),
             Kind::Constant => (1, 0),

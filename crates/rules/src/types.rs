@@ -49,8 +49,13 @@ impl Inference {
                         self.unify(args[0], args[1]);
                         (Int, Int)
                     }
-                    Fact::NonNegative | Fact::Negative | Fact::NonZero | Fact::PowerOfTwo
-                    | Fact::PowerOfTwoOrZero | Fact::Invertible | Fact::Retype => (Int, Int),
+                    Fact::NonNegative
+                    | Fact::Negative
+                    | Fact::NonZero
+                    | Fact::PowerOfTwo
+                    | Fact::PowerOfTwoOrZero
+                    | Fact::Invertible
+                    | Fact::Retype => (Int, Int),
                     Fact::Normal => (Int, Float),
                     _ => (Int, Any),
                 }

@@ -62,22 +62,38 @@ impl Combiner<'_> {
 
     /// A phi of aggregates that is only taken apart becomes a phi for each field.
     fn extract_from_phi(&mut self, inst: Inst, phi: Inst, path: &[Value]) -> Folded {
-        let is_taken_apart = self.body.users(phi).take(MAX_CHAIN + 1).enumerate().all(|(count, user)| count < MAX_CHAIN && self.body.opcode(user) == Opcode::ExtractValue);
+        let is_taken_apart = self
+            .body
+            .users(phi)
+            .take(MAX_CHAIN + 1)
+            .enumerate()
+            .all(|(count, user)| count < MAX_CHAIN && self.body.opcode(user) == Opcode::ExtractValue);
         let field = |value| {
             let operands: SmallVec<[Value; 4]> = [value].iter().chain(path).copied().collect();
             self.query().simplify(self.body.op(inst), &operands)
         };
-        let entries: SmallVec<[_; 8]> = self.body.incoming(phi).take(64).map(|(value, pred)| (field(value), value, pred)).collect();
+        let entries: SmallVec<[_; 8]> =
+            self.body.incoming(phi).take(64).map(|(value, pred)| (field(value), value, pred)).collect();
         let mut unknown = entries.iter().filter(|entry| entry.0.is_none());
         // One entry may be taken apart at the end of its block, unless it is defined only on the edge or is the phi again.
         let can_extract = |&(_, value, pred): &(_, Value, _)| {
-            self.body.jump_target(pred).is_some() && self.dom.is_reachable(pred) && !self.dom.is_retreating_edge(pred, self.body.block_of(phi)) && value != phi.into()
+            self.body.jump_target(pred).is_some()
+                && self.dom.is_reachable(pred)
+                && !self.dom.is_retreating_edge(pred, self.body.block_of(phi))
+                && value != phi.into()
         };
-        if !is_taken_apart || entries.len() != self.body.incoming(phi).len() || !unknown.next().is_none_or(can_extract) || unknown.next().is_some() {
+        if !is_taken_apart
+            || entries.len() != self.body.incoming(phi).len()
+            || !unknown.next().is_none_or(can_extract)
+            || unknown.next().is_some()
+        {
             return None;
         }
         let extract = |(field, value, pred): (Option<Value>, _, _)| {
-            (field.unwrap_or_else(|| self.before(self.body.terminator(pred), |this| this.extract_path(value, path))), pred)
+            (
+                field.unwrap_or_else(|| self.before(self.body.terminator(pred), |this| this.extract_path(value, path))),
+                pred,
+            )
         };
         let entries: SmallVec<[_; 8]> = entries.into_iter().map(extract).collect();
         Some(self.phi_like(phi, &entries))
@@ -93,7 +109,9 @@ impl Combiner<'_> {
             Some(self.body.user(slot)).filter(|&user| self.body.opcode(user) == Opcode::InsertValue)
         };
         let mut later = std::iter::successors(next(&inst), next).take(MAX_CHAIN);
-        later.any(|insert| self.body.operands(insert)[2..] == self.body.operands(inst)[2..]).then(|| self.body.operand(inst, 0))
+        later
+            .any(|insert| self.body.operands(insert)[2..] == self.body.operands(inst)[2..])
+            .then(|| self.body.operand(inst, 0))
     }
 
     /// An aggregate that is put together from all the fields of another, perhaps through phis, is that one.
@@ -101,16 +119,20 @@ impl Combiner<'_> {
         let ty = self.ty(inst);
         let count = self.cx.element_count(ty).filter(|&count| count <= MAX_CHAIN as u64)? as usize;
         let mut fields = [None; MAX_CHAIN];
-        let chain = std::iter::successors(Some(inst), |&insert| self.body.def(self.body.operand(insert, 0), Opcode::InsertValue));
+        let chain = std::iter::successors(Some(inst), |&insert| {
+            self.body.def(self.body.operand(insert, 0), Opcode::InsertValue)
+        });
         for insert in chain.take(MAX_CHAIN) {
             let &[_, field, index] = self.body.operands(insert) else { return None };
             fields[self.cx.as_u64(index)? as usize].get_or_insert(field);
         }
         let fields: SmallVec<[Value; MAX_CHAIN]> = fields[..count].iter().copied().collect::<Option<_>>()?;
         let common_source = |fields: &mut dyn Iterator<Item = Value>| {
-            let mut sources = fields.enumerate().map(|(index, field)| match *self.body.operands(self.body.def(field, Opcode::ExtractValue)?) {
-                [source, at] if self.cx.as_u64(at) == Some(index as u64) && self.ty(source) == ty => Some(source),
-                _ => None,
+            let mut sources = fields.enumerate().map(|(index, field)| {
+                match *self.body.operands(self.body.def(field, Opcode::ExtractValue)?) {
+                    [source, at] if self.cx.as_u64(at) == Some(index as u64) && self.ty(source) == ty => Some(source),
+                    _ => None,
+                }
             });
             sources.next()?.filter(|&first| sources.all(|other| other == Some(first)))
         };
@@ -119,10 +141,15 @@ impl Combiner<'_> {
         }
         let phi = self.body.def(fields[0], Opcode::Phi).filter(|&phi| self.body.incoming(phi).len() <= 64)?;
         let block = self.body.block_of(phi);
-        if !fields.iter().all(|&field| self.body.def(field, Opcode::Phi).is_some_and(|phi| self.body.block_of(phi) == block)) {
+        if !fields
+            .iter()
+            .all(|&field| self.body.def(field, Opcode::Phi).is_some_and(|phi| self.body.block_of(phi) == block))
+        {
             return None;
         }
-        let entry = |(_, pred)| Some((common_source(&mut fields.iter().map(|&field| self.body.value_on_edge(field, pred, block)))?, pred));
+        let entry = |(_, pred)| {
+            Some((common_source(&mut fields.iter().map(|&field| self.body.value_on_edge(field, pred, block)))?, pred))
+        };
         let entries: SmallVec<[_; 8]> = self.body.incoming(phi).map(entry).collect::<Option<_>>()?;
         Some(self.phi_like(phi, &entries))
     }

@@ -33,7 +33,7 @@ impl Combiner<'_> {
             self.reassociate(inst),
             self.expand(inst),
             self.distribute(inst),
-self.fold_shuffled_operands(inst),
+            self.fold_shuffled_operands(inst),
             self.infer_flags(inst),
         )
     }
@@ -53,7 +53,8 @@ self.fold_shuffled_operands(inst),
         for (nested, other) in [(left, right), (right, left)] {
             let Some([a, b]) = self.parts(nested, opcode) else { continue };
             for (kept, joined) in [(a, b), (b, a)] {
-                let may_simplify = joined.is_const() && other.is_const() || opcode.is_bitwise() && self.are_related(joined, other);
+                let may_simplify =
+                    joined.is_const() && other.is_const() || opcode.is_bitwise() && self.are_related(joined, other);
                 if may_simplify && let Some(simpler) = self.query().simplify_binary(opcode, joined, other) {
                     return Some(if simpler == joined { nested } else { self.binary(opcode, kept, simpler) });
                 }
@@ -66,7 +67,11 @@ self.fold_shuffled_operands(inst),
     fn are_related(&self, a: Value, b: Value) -> bool {
         let family = |value: Value| {
             let inst = value.as_inst().filter(|&inst| self.body.opcode(inst).is_pure());
-            inst.map_or(&[][..], |inst| self.body.operands(inst)).iter().copied().chain([value]).filter(|value| value.is_local())
+            inst.map_or(&[][..], |inst| self.body.operands(inst))
+                .iter()
+                .copied()
+                .chain([value])
+                .filter(|value| value.is_local())
         };
         family(a).any(|member| family(b).any(|other| other == member))
     }
@@ -75,15 +80,21 @@ self.fold_shuffled_operands(inst),
     fn expand(&mut self, inst: Inst) -> Folded {
         let (opcode, [left, right]) = (self.body.opcode(inst), self.operands(inst));
         for (nested, other) in [(left, right), (right, left)] {
-            let Some(inner) = self.opcode_of(nested).filter(|&inner| opcode.is_bitwise() && distributes(opcode, inner)) else { continue };
+            let Some(inner) = self.opcode_of(nested).filter(|&inner| opcode.is_bitwise() && distributes(opcode, inner))
+            else {
+                continue;
+            };
             let [a, b] = self.parts(nested, inner)?;
             if !self.are_related(a, other) && !self.are_related(b, other) {
                 continue;
             }
             let [x, y] = [a, b].map(|operand| self.query().simplify_binary(opcode, operand, other));
-            let is_identity = |value| if inner == Opcode::And { self.cx.is_all_ones(value) } else { self.cx.is_zero(value) };
+            let is_identity =
+                |value| if inner == Opcode::And { self.cx.is_all_ones(value) } else { self.cx.is_zero(value) };
             match (x, y) {
-                (Some(x), Some(y)) if [x, y] != [a, b] && (x != other || y != other) => return Some(self.binary(inner, x, y)),
+                (Some(x), Some(y)) if [x, y] != [a, b] && (x != other || y != other) => {
+                    return Some(self.binary(inner, x, y));
+                }
                 (Some(x), None) if is_identity(x) => return Some(self.binary(opcode, b, other)),
                 (None, Some(y)) if is_identity(y) => return Some(self.binary(opcode, a, other)),
                 _ => {}
@@ -102,10 +113,18 @@ self.fold_shuffled_operands(inst),
                 flags.set(Flags::NSW, no_wrap.signed);
                 flags
             }
-            Opcode::LShr | Opcode::AShr if !op.has(Flags::EXACT) && self.int(right)?.limited(u32::MAX) <= self.known(left).trailing_zeros() => {
+            Opcode::LShr | Opcode::AShr
+                if !op.has(Flags::EXACT) && self.int(right)?.limited(u32::MAX) <= self.known(left).trailing_zeros() =>
+            {
                 Flags::EXACT
             }
-            Opcode::Or if !op.has(Flags::DISJOINT) && op.ty.int_width() != Some(1) && self.query().have_no_common_bits(left, right) => Flags::DISJOINT,
+            Opcode::Or
+                if !op.has(Flags::DISJOINT)
+                    && op.ty.int_width() != Some(1)
+                    && self.query().have_no_common_bits(left, right) =>
+            {
+                Flags::DISJOINT
+            }
             _ => return None,
         };
         self.add_flags(inst, flags)

@@ -26,7 +26,9 @@ impl Combiner<'_> {
         }
         // `a && !b` branches like `!a || b` with the targets exchanged.
         let Connective { is_and: true, is_lazy: true, left, right } = self.connective(condition)? else { return None };
-        let right = self.complemented(right).filter(|_| self.one_use(condition) && self.one_use(right) && self.is_invertible(left))?;
+        let right = self
+            .complemented(right)
+            .filter(|_| self.one_use(condition) && self.one_use(right) && self.is_invertible(left))?;
         let left = self.not(left);
         let inverse = self.connect(Connective { is_and: false, is_lazy: true, left, right });
         self.swap_arms(inst);
@@ -77,8 +79,13 @@ impl Combiner<'_> {
     fn narrow_switch(&mut self, inst: Inst, value: Value) -> Folded {
         let known = self.known(value);
         let width = known.width - known.leading_zeros();
-        let is_better = known.leading_zeros() > 0 && matches!(width, 8 | 16 | 32) && self.may_retype(self.ty(value), Type::int(width));
-        if !is_better || self.opcode_of(value) != Some(Opcode::And) || !self.all_cases(inst, |case| case.active_bits() <= width) {
+        let is_better = known.leading_zeros() > 0
+            && matches!(width, 8 | 16 | 32)
+            && self.may_retype(self.ty(value), Type::int(width));
+        if !is_better
+            || self.opcode_of(value) != Some(Opcode::And)
+            || !self.all_cases(inst, |case| case.active_bits() <= width)
+        {
             return None;
         }
         let narrow = self.cast(Opcode::Trunc, value, Type::int(width));

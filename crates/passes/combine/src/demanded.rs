@@ -27,7 +27,8 @@ impl Combiner<'_> {
     /// For an instruction of which every bit is used.
     pub fn simplify_operand_bits(&mut self, inst: Inst) -> Folded {
         let (width, opcode) = (self.width(inst), self.body.opcode(inst));
-        let demands_less = matches!(opcode, Opcode::And | Opcode::Or | Opcode::Trunc) || opcode.is_shift() || opcode == Opcode::Xor;
+        let demands_less =
+            matches!(opcode, Opcode::And | Opcode::Or | Opcode::Trunc) || opcode.is_shift() || opcode == Opcode::Xor;
         if !demands_less || !(1..=KnownBits::MAX_WIDTH).contains(&width) || width == 1 && opcode != Opcode::Trunc {
             return None;
         }
@@ -39,9 +40,14 @@ impl Combiner<'_> {
         let value = self.body.operand(user, index);
         let Some(inst) = value.as_inst() else { return false };
         let (opcode, width) = (self.body.opcode(inst), self.width(value));
-        let is_understood = opcode.is_int_binary() || matches!(opcode, Opcode::Trunc | Opcode::ZExt | Opcode::SExt | Opcode::Select | Opcode::Call);
+        let is_understood = opcode.is_int_binary()
+            || matches!(opcode, Opcode::Trunc | Opcode::ZExt | Opcode::SExt | Opcode::Select | Opcode::Call);
         // With every bit demanded, visiting the operand itself has done all there is to do.
-        if !is_understood || depth == MAX_DEPTH || !(2..=KnownBits::MAX_WIDTH).contains(&width) || demanded == low_bits(width) {
+        if !is_understood
+            || depth == MAX_DEPTH
+            || !(2..=KnownBits::MAX_WIDTH).contains(&width)
+            || demanded == low_bits(width)
+        {
             return false;
         }
         let known = self.known(value);
@@ -96,7 +102,11 @@ impl Combiner<'_> {
             }
             Opcode::Xor | Opcode::Add | Opcode::Sub => {
                 let bits = if opcode == Opcode::Xor { demanded } else { fill_below(demanded) };
-                if is_clear(right, bits) { Some(left) } else { (opcode != Opcode::Sub && is_clear(left, bits)).then_some(right) }
+                if is_clear(right, bits) {
+                    Some(left)
+                } else {
+                    (opcode != Opcode::Sub && is_clear(left, bits)).then_some(right)
+                }
             }
             Opcode::AShr | Opcode::LShr => {
                 let [inner, amount] = self.parts(left, Opcode::Shl)?;
@@ -129,7 +139,10 @@ impl Combiner<'_> {
             Opcode::Xor => return self.narrow_xor(inst, demanded, depth),
             Opcode::Add | Opcode::Sub | Opcode::Mul => {
                 let bits = fill_below(demanded);
-                self.demand(inst, 1, bits, depth) || self.demand(inst, 0, bits, depth) || self.shrink_constant(inst, 1, bits) || self.shrink_constant(inst, 0, bits)
+                self.demand(inst, 1, bits, depth)
+                    || self.demand(inst, 0, bits, depth)
+                    || self.shrink_constant(inst, 1, bits)
+                    || self.shrink_constant(inst, 0, bits)
             }
             Opcode::Shl | Opcode::LShr | Opcode::AShr => return self.narrow_shift(inst, demanded, depth),
             Opcode::Trunc => self.demand(inst, 0, demanded, depth),
@@ -145,7 +158,8 @@ impl Combiner<'_> {
                 let compares_constant = self.comparison(first).is_some_and(|(_, _, bound)| bound.is_const());
                 self.demand(inst, 2, demanded, depth)
                     || self.demand(inst, 1, demanded, depth)
-                    || !compares_constant && (self.shrink_constant(inst, 1, demanded) || self.shrink_constant(inst, 2, demanded))
+                    || !compares_constant
+                        && (self.shrink_constant(inst, 1, demanded) || self.shrink_constant(inst, 2, demanded))
             }
             Opcode::SRem => {
                 let divisor = self.bits_of(self.body.operand(inst, 1)).filter(|divisor| divisor.is_power_of_two())?;
@@ -187,7 +201,11 @@ impl Combiner<'_> {
             return Some(value);
         }
         let Some(amount) = self.shift_amount(inst) else {
-            let bits = if op.opcode == Opcode::Shl { fill_below(demanded) } else { all & !low_bits(demanded.trailing_zeros()) };
+            let bits = if op.opcode == Opcode::Shl {
+                fill_below(demanded)
+            } else {
+                all & !low_bits(demanded.trailing_zeros())
+            };
             return self.demand(inst, 0, bits, depth).then(|| {
                 self.drop_promises(inst);
                 inst.into()
@@ -197,21 +215,29 @@ impl Combiner<'_> {
         if op.opcode == Opcode::AShr && demanded & shifted_in == 0 {
             return Some(self.binary_with(Opcode::LShr, op.flags, value, amount_value));
         }
-        if op.opcode != Opcode::Shl && demanded != all && demanded & shifted_in == 0 && self.query().sign_bits(value) >= width - demanded.trailing_zeros() {
+        if op.opcode != Opcode::Shl
+            && demanded != all
+            && demanded & shifted_in == 0
+            && self.query().sign_bits(value) >= width - demanded.trailing_zeros()
+        {
             return Some(value);
         }
         if op.opcode == Opcode::Shl
             && demanded & low_bits(amount) == 0
-            && let Some(right) = self.sole(value).filter(|&right| matches!(self.body.opcode(right), Opcode::LShr | Opcode::AShr))
+            && let Some(right) =
+                self.sole(value).filter(|&right| matches!(self.body.opcode(right), Opcode::LShr | Opcode::AShr))
             && let Some(first) = self.shift_amount(right)
         {
-            let (opcode, inner) = (if first < amount { Opcode::Shl } else { self.body.opcode(right) }, self.body.operand(right, 0));
+            let (opcode, inner) =
+                (if first < amount { Opcode::Shl } else { self.body.opcode(right) }, self.body.operand(right, 0));
             return Some(self.binary(opcode, inner, self.bits_constant(inner, first.abs_diff(amount).into())));
         }
         // The bits that a flag speaks of count as demanded, so that it stays true.
         let promised = |flag, bits| if op.has(flag) { bits } else { 0 };
         let bits = match op.opcode {
-            Opcode::Shl => demanded >> amount | promised(Flags::NUW, shifted_in) | promised(Flags::NSW, shifted_in >> 1 | sign),
+            Opcode::Shl => {
+                demanded >> amount | promised(Flags::NUW, shifted_in) | promised(Flags::NSW, shifted_in >> 1 | sign)
+            }
             Opcode::LShr => demanded << amount & all | promised(Flags::EXACT, low_bits(amount)),
             _ => demanded << amount & all | sign | promised(Flags::EXACT, low_bits(amount)),
         };
@@ -234,7 +260,11 @@ impl Combiner<'_> {
                 match amount {
                     _ if amount == 0 || amount == width => None,
                     _ if low >= amount => Some(self.binary(Opcode::Shl, first, self.body.arg(call, 2))),
-                    _ if high <= amount => Some(self.binary(Opcode::LShr, self.body.arg(call, 1), self.bits_constant(first, (width - amount).into()))),
+                    _ if high <= amount => Some(self.binary(
+                        Opcode::LShr,
+                        self.body.arg(call, 1),
+                        self.bits_constant(first, (width - amount).into()),
+                    )),
                     _ => None,
                 }
             }

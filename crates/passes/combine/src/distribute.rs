@@ -41,15 +41,24 @@ impl Combiner<'_> {
     /// Whether the operation cannot trap with these operands.
     fn cannot_trap(&self, op: Op, operands: &[Value]) -> bool {
         let is_signed = matches!(op.opcode, Opcode::SDiv | Opcode::SRem);
-        !op.opcode.is_division() || self.int(operands[1]).is_some_and(|by| !(by.is_zero() || is_signed && by.is_all_ones()))
+        !op.opcode.is_division()
+            || self.int(operands[1]).is_some_and(|by| !(by.is_zero() || is_signed && by.is_all_ones()))
     }
 
     /// What `value` is where `condition` has this outcome.
     fn under(&self, value: Value, condition: Value, outcome: bool) -> Value {
         let Some(inst) = value.as_inst() else { return value };
         match (self.body.opcode(inst), self.body.operands(inst)) {
-            (Opcode::Select, &[other, yes, no]) if other == condition => if outcome { yes } else { no },
-            (opcode @ (Opcode::ZExt | Opcode::SExt), &[bit]) if bit == condition || self.complemented(bit) == Some(condition) => {
+            (Opcode::Select, &[other, yes, no]) if other == condition => {
+                if outcome {
+                    yes
+                } else {
+                    no
+                }
+            }
+            (opcode @ (Opcode::ZExt | Opcode::SExt), &[bit])
+                if bit == condition || self.complemented(bit) == Some(condition) =>
+            {
                 let set = if opcode == Opcode::ZExt { 1 } else { -1 };
                 self.cx.int(self.ty(inst), if outcome == (bit == condition) { set } else { 0 })
             }
@@ -60,20 +69,31 @@ impl Combiner<'_> {
     fn distribute_over_select(&mut self, inst: Inst, select: Inst) -> Folded {
         let (op, [condition, if_true, if_false]) = (self.speculated_op(inst), self.operands(select));
         let lanes = |ty| self.cx.lane_count(ty);
-        let is_lanewise = lanes(op.ty) == lanes(self.ty(condition)) && !matches!(op.opcode, Opcode::InsertElement | Opcode::ShuffleVector);
-        if self.width(select) == 1 && self.connective(select.into()).is_some() || self.ty(condition).is_vector() && !is_lanewise {
+        let is_lanewise = lanes(op.ty) == lanes(self.ty(condition))
+            && !matches!(op.opcode, Opcode::InsertElement | Opcode::ShuffleVector);
+        if self.width(select) == 1 && self.connective(select.into()).is_some()
+            || self.ty(condition).is_vector() && !is_lanewise
+        {
             return None;
         }
         let operands = self.body.operands(inst);
-        let arms = [true, false].map(|outcome| operands.iter().map(|&operand| self.under(operand, condition, outcome)).collect::<Operands>());
+        let arms = [true, false].map(|outcome| {
+            operands.iter().map(|&operand| self.under(operand, condition, outcome)).collect::<Operands>()
+        });
         let changed = || operands.iter().zip(&arms[0]).filter(|(old, new)| old != new).map(|(&old, _)| old);
         let all_die = changed().all(|operand| self.body.single_user(operand).is_some());
         let has_constant = if_true.is_const() || if_false.is_const();
-        if !has_constant && changed().count() < 2 && !operands.iter().any(|operand| [if_true, if_false].contains(operand)) {
+        if !has_constant
+            && changed().count() < 2
+            && !operands.iter().any(|operand| [if_true, if_false].contains(operand))
+        {
             return None;
         }
         let results = [0, 1].map(|arm| {
-            let implied = || (op.opcode == Opcode::ICmp && lanes(op.ty) == lanes(self.ty(condition))).then(|| self.query().implied_compare(condition, arm == 0, op.pred(), arms[arm][0], arms[arm][1]))?;
+            let implied = || {
+                (op.opcode == Opcode::ICmp && lanes(op.ty) == lanes(self.ty(condition)))
+                    .then(|| self.query().implied_compare(condition, arm == 0, op.pred(), arms[arm][0], arms[arm][1]))?
+            };
             let simpler = self.query().simplify(op, &arms[arm]).filter(|&value| value != inst.into());
             simpler.or_else(|| Some(self.truth(implied()?)))
         });
@@ -83,7 +103,8 @@ impl Combiner<'_> {
             [Some(value), None] | [None, Some(value)] => {
                 let remaining = &arms[usize::from(results[0].is_some())];
                 let others_are_constant = operands.iter().filter(|operand| operand.is_local()).count() == 1;
-                let is_simpler = changed().count() > 1 || value.is_const() && (others_are_constant || op.opcode == Opcode::ICmp);
+                let is_simpler =
+                    changed().count() > 1 || value.is_const() && (others_are_constant || op.opcode == Opcode::ICmp);
                 all_die && is_simpler && self.cannot_trap(op, remaining) && !self.would_undo_cast(op, condition)
             }
         };
@@ -98,30 +119,40 @@ impl Combiner<'_> {
     fn would_undo_cast(&self, op: Op, condition: Value) -> bool {
         let from = self.ty(self.body.operand(self.at, 0));
         let compared = self.comparison(condition).map(|(_, left, _)| self.ty(left));
-        op.opcode.is_cast() && (compared == Some(from) && op.opcode != Opcode::Trunc || self.cx.scalar_int_width(from) == Some(1))
+        op.opcode.is_cast()
+            && (compared == Some(from) && op.opcode != Opcode::Trunc || self.cx.scalar_int_width(from) == Some(1))
     }
 
     fn distribute_over_phi(&mut self, inst: Inst, phi: Inst) -> Folded {
         let (op, block) = (self.speculated_op(inst), self.body.block_of(phi));
-        let is_phi_here = |value: Value| self.body.def(value, Opcode::Phi).is_some_and(|other| self.body.block_of(other) == block);
+        let is_phi_here =
+            |value: Value| self.body.def(value, Opcode::Phi).is_some_and(|other| self.body.block_of(other) == block);
         let entries = self.body.incoming(phi).len();
         if !(2..=MAX_ENTRIES).contains(&entries) || !self.body.incoming_values(phi).any(Value::is_const) {
             return None;
         }
         let operands = self.body.operands(inst);
         let all_die = operands.iter().all(|&operand| !is_phi_here(operand) || self.body.single_user(operand).is_some());
-        let is_available = |value: Value| value.as_inst().is_none_or(|def| self.dom.strictly_dominates(self.body.block_of(def), block) && !self.body.opcode(def).is_terminator());
-        if !all_die && self.body.incoming_values(phi).any(Value::is_local) || !operands.iter().all(|&operand| is_phi_here(operand) || is_available(operand)) {
+        let is_available = |value: Value| {
+            value.as_inst().is_none_or(|def| {
+                self.dom.strictly_dominates(self.body.block_of(def), block) && !self.body.opcode(def).is_terminator()
+            })
+        };
+        if !all_die && self.body.incoming_values(phi).any(Value::is_local)
+            || !operands.iter().all(|&operand| is_phi_here(operand) || is_available(operand))
+        {
             return None;
         }
-        let is_wider = op.opcode.is_cast() && op.ty.is_int() && self.ty(phi).is_int() && !self.may_retype(self.ty(phi), op.ty);
+        let is_wider =
+            op.opcode.is_cast() && op.ty.is_int() && self.ty(phi).is_int() && !self.may_retype(self.ty(phi), op.ty);
         if is_wider || self.body.insertion_point(block).is_none() {
             return None;
         }
         let mut values = SmallVec::<[(Option<Value>, Block); 8]>::new();
         let mut remaining = None;
         for (_, pred) in self.body.incoming(phi) {
-            let on_edge: Operands = operands.iter().map(|&operand| self.body.value_on_edge(operand, pred, block)).collect();
+            let on_edge: Operands =
+                operands.iter().map(|&operand| self.body.value_on_edge(operand, pred, block)).collect();
             let end = self.body.terminator(pred);
             let value = if on_edge.iter().all(|operand| operand.is_const()) {
                 fold::simpler(self.env, op, &on_edge)
@@ -131,8 +162,11 @@ impl Combiner<'_> {
             };
             if value.is_none() {
                 // One entry may need the operation still, at the end of a block that leads nowhere else.
-                let is_on_the_way = self.body.jump_target(pred).is_some() && self.dom.is_reachable(pred) && !self.dom.is_retreating_edge(pred, block);
-                let is_closer = self.body.block_of(inst) == block || operands.iter().filter(|operand| operand.is_local()).count() == 1;
+                let is_on_the_way = self.body.jump_target(pred).is_some()
+                    && self.dom.is_reachable(pred)
+                    && !self.dom.is_retreating_edge(pred, block);
+                let is_closer = self.body.block_of(inst) == block
+                    || operands.iter().filter(|operand| operand.is_local()).count() == 1;
                 if !all_die || remaining.is_some() || !is_on_the_way || !is_closer || !self.cannot_trap(op, &on_edge) {
                     return None;
                 }
@@ -144,7 +178,8 @@ impl Combiner<'_> {
             return None;
         }
         let moved = remaining.map(|(end, operands)| self.before(end, |combiner| combiner.make(op, &operands)));
-        let entries: SmallVec<[_; 8]> = values.into_iter().filter_map(|(value, pred)| Some((value.or(moved)?, pred))).collect();
+        let entries: SmallVec<[_; 8]> =
+            values.into_iter().filter_map(|(value, pred)| Some((value.or(moved)?, pred))).collect();
         Some(self.phi_like(phi, &entries))
     }
 }

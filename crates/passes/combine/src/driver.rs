@@ -77,7 +77,8 @@ pub(crate) struct Combiner<'a> {
 
 impl Combiner<'_> {
     pub fn iterate(body: &mut Body, env: Env<'_>, start: Start, sinks: bool) -> Outcome {
-        let Some(at) = body.pop_touched().or_else(|| body.all_insts().next().filter(|_| start == Start::Everything)) else {
+        let Some(at) = body.pop_touched().or_else(|| body.all_insts().next().filter(|_| start == Start::Everything))
+        else {
             return Outcome::default();
         };
         body.touch(at);
@@ -89,10 +90,15 @@ impl Combiner<'_> {
             scratch.dead_ends.clear();
             let (first_new, fuel) = (body.inst_bound(), BASE_FUEL + FUEL_PER_INST * body.inst_count());
             let (sinks, outcome) = (sinks && dom.rpo().len() > 1, Outcome::default());
-            let mut combiner = Combiner { body, env, cx: env.cx, dom: &dom, at, scratch, first_new, sinks, fuel, outcome };
+            let mut combiner =
+                Combiner { body, env, cx: env.cx, dom: &dom, at, scratch, first_new, sinks, fuel, outcome };
             combiner.sweep(start);
             combiner.sink_all();
-            Outcome { changed: combiner.body.version() != version, ran_out_of_fuel: combiner.fuel == 0, ..combiner.outcome }
+            Outcome {
+                changed: combiner.body.version() != version,
+                ran_out_of_fuel: combiner.fuel == 0,
+                ..combiner.outcome
+            }
         })
     }
 
@@ -207,7 +213,11 @@ impl Combiner<'_> {
         self.at = inst;
         let (version, first_created) = (self.body.version(), self.body.inst_bound());
         let Some(value) = self.visit(inst) else {
-            debug_assert!(self.body.version() == version, "a fold of {:?} changed the body and failed", self.body.opcode(inst));
+            debug_assert!(
+                self.body.version() == version,
+                "a fold of {:?} changed the body and failed",
+                self.body.opcode(inst)
+            );
             if self.sinks && self.is_used_only_elsewhere(inst) {
                 self.scratch.sinkable.push(inst);
             }
@@ -233,7 +243,9 @@ impl Combiner<'_> {
                 self.outcome.sunk += 1;
                 self.settle();
                 if self.body.is_placed(inst) {
-                    self.scratch.sinkable.extend(self.body.operands(inst).iter().filter_map(|operand| operand.as_inst()));
+                    self.scratch
+                        .sinkable
+                        .extend(self.body.operands(inst).iter().filter_map(|operand| operand.as_inst()));
                 }
             }
         }

@@ -107,11 +107,6 @@ impl Combiner<'_> {
         self.intrinsic(intrinsic, &[self.ty(args[0])], Flags::empty(), args)
     }
 
-    /// The same operation as `original`, on other operands.
-    pub fn remake(&mut self, original: Inst, operands: &[Value]) -> Value {
-        self.make(self.body.op(original), operands)
-    }
-
     pub fn replace_operand(&mut self, inst: Inst, index: usize, value: Value) -> Folded {
         self.body.set_operand(inst, index, value);
         Some(inst.into())

@@ -12,21 +12,27 @@ impl Combiner<'_> {
             return self.freeze_constant(inst, value);
         }
         // Another `freeze` of the value may stand for this one, which then makes the same choice.
-        let is_earlier = |&other: &Inst| other != inst && self.body.opcode(other) == Opcode::Freeze && self.dom.value_dominates(self.body, other, inst);
+        let is_earlier = |&other: &Inst| {
+            other != inst
+                && self.body.opcode(other) == Opcode::Freeze
+                && self.dom.value_dominates(self.body, other, inst)
+        };
         if let Some(earlier) = self.body.users(value).take(16).find(is_earlier) {
             return Some(earlier.into());
         }
         let def = self.sole(value).filter(|&def| self.is_lanewise(def) || self.body.opcode(def) == Opcode::Gep)?;
         let operands = self.body.operands_vec(def);
         let start = usize::from(self.body.opcode(def) == Opcode::Call);
-        let mut doubtful = operands[start..].iter().copied().filter(|&operand| !self.query().at(def).never_undef_or_poison(operand));
+        let mut doubtful =
+            operands[start..].iter().copied().filter(|&operand| !self.query().at(def).never_undef_or_poison(operand));
         let culprit = doubtful.next();
         if doubtful.any(|other| Some(other) != culprit) || can_create_poison(self.cx, self.body.op(def), &operands) {
             return None;
         }
         self.drop_promises(def);
         if let Some(culprit) = culprit {
-            let frozen: Value = self.body.create_before(def, Op::new(Opcode::Freeze, self.ty(culprit)), &[culprit]).into();
+            let frozen: Value =
+                self.body.create_before(def, Op::new(Opcode::Freeze, self.ty(culprit)), &[culprit]).into();
             for index in (0..operands.len()).filter(|&index| operands[index] == culprit) {
                 self.body.set_operand(def, index, frozen);
             }

@@ -41,7 +41,8 @@ impl Combiner<'_> {
             }
             if position > 0 {
                 let element = self.cx.element_type(ty, 0)?;
-                let is_packed = ty.is_vector() && self.cx.size_in_bits(element) != self.cx.alloc_size(element).map(|size| size * 8);
+                let is_packed =
+                    ty.is_vector() && self.cx.size_in_bits(element) != self.cx.alloc_size(element).map(|size| size * 8);
                 ty = Some(element).filter(|_| !is_packed)?;
             }
             let size = self.cx.alloc_size(ty)?;
@@ -76,7 +77,11 @@ impl Combiner<'_> {
 
     pub fn offset(&mut self, pointer: Value, bytes: i64, flags: Flags) -> Value {
         let index = self.cx.int(self.index_type(pointer), bytes);
-        if self.cx.is_zero(index) { pointer } else { self.make(Op::gep(Type::I8, self.ty(pointer), flags), &[pointer, index]) }
+        if self.cx.is_zero(index) {
+            pointer
+        } else {
+            self.make(Op::gep(Type::I8, self.ty(pointer), flags), &[pointer, index])
+        }
     }
 
     /// The bytes that some GEPs with known offsets add to a pointer like `pointer`.
@@ -92,7 +97,11 @@ impl Combiner<'_> {
                     Step::Bytes(bytes) => self.cx.int(ty, bytes),
                     Step::Elements(element, index) => {
                         let (index, size) = (self.resize(index, ty, true), self.cx.alloc_size(element).unwrap_or(1));
-                        if size == 1 { index } else { self.binary_with(Opcode::Mul, wraps, index, self.cx.uint(ty, size)) }
+                        if size == 1 {
+                            index
+                        } else {
+                            self.binary_with(Opcode::Mul, wraps, index, self.cx.uint(ty, size))
+                        }
                     }
                 };
                 total = Some(total.map_or(term, |total| self.binary_with(Opcode::Add, wraps, total, term)));
@@ -104,7 +113,9 @@ impl Combiner<'_> {
     /// The GEPs that lead from one base to each of two pointers, the last first.
     pub fn common_base(&self, left: Value, right: Value) -> Option<(Chain, Chain)> {
         let bases = |pointer| {
-            let base = |&pointer: &Value| pointer.as_inst().filter(|&gep| self.has_known_offset(gep)).map(|gep| self.body.operand(gep, 0));
+            let base = |&pointer: &Value| {
+                pointer.as_inst().filter(|&gep| self.has_known_offset(gep)).map(|gep| self.body.operand(gep, 0))
+            };
             std::iter::successors(Some(pointer), base).take(MAX_CHAIN + 1).collect::<SmallVec<[Value; MAX_CHAIN + 1]>>()
         };
         if self.opcode_of(left) != Some(Opcode::Gep) && self.opcode_of(right) != Some(Opcode::Gep) {
@@ -112,7 +123,9 @@ impl Combiner<'_> {
         }
         let (ours, theirs) = (bases(left), bases(right));
         let base = *ours.iter().find(|base| theirs.contains(base))?;
-        let chain = |pointers: &[Value]| pointers.iter().take_while(|&&pointer| pointer != base).filter_map(|pointer| pointer.as_inst()).collect();
+        let chain = |pointers: &[Value]| {
+            pointers.iter().take_while(|&&pointer| pointer != base).filter_map(|pointer| pointer.as_inst()).collect()
+        };
         let space = self.ty(left).address_space()?;
         let layout = self.cx.data_layout().pointer(space);
         (layout.bits == layout.index_bits).then(|| (chain(&ours), chain(&theirs)))
@@ -123,19 +136,26 @@ impl Combiner<'_> {
         let pointer = |value| {
             let whole = self.source(value, Opcode::Trunc).unwrap_or(value);
             let pointer = self.source(whole, Opcode::PtrToInt).or_else(|| self.source(whole, Opcode::PtrToAddr));
-            let constant = || self.cx.as_expr(whole).filter(|expr| expr.op.opcode == Opcode::PtrToInt).map(|expr| expr.operands[0]);
-            pointer.or_else(constant).filter(|&pointer| self.ty(pointer).is_ptr() && self.width(value) <= self.cx.index_width(self.ty(pointer)))
+            let constant = || {
+                self.cx.as_expr(whole).filter(|expr| expr.op.opcode == Opcode::PtrToInt).map(|expr| expr.operands[0])
+            };
+            pointer.or_else(constant).filter(|&pointer| {
+                self.ty(pointer).is_ptr() && self.width(value) <= self.cx.index_width(self.ty(pointer))
+            })
         };
         let [left, right] = self.operands(sub);
         let (left, right) = (pointer(left)?, pointer(right)?);
         let (from_left, from_right) = self.common_base(left, right)?;
-        let costly = from_left.iter().chain(&from_right).filter(|&&gep| !self.one_use(gep) && !self.has_plain_offset(gep));
+        let costly =
+            from_left.iter().chain(&from_right).filter(|&&gep| !self.one_use(gep) && !self.has_plain_offset(gep));
         if costly.count() > 1 {
             return None;
         }
-        let is_in_bounds = from_left.iter().chain(&from_right).all(|&gep| self.body.flags(gep).contains(Flags::INBOUNDS));
+        let is_in_bounds =
+            from_left.iter().chain(&from_right).all(|&gep| self.body.flags(gep).contains(Flags::INBOUNDS));
         let (left, right) = (self.total_offset(&from_left, left), self.total_offset(&from_right, right));
-        let difference = self.binary_with(Opcode::Sub, if is_in_bounds { Flags::NSW } else { Flags::empty() }, left, right);
+        let difference =
+            self.binary_with(Opcode::Sub, if is_in_bounds { Flags::NSW } else { Flags::empty() }, left, right);
         Some(self.resize(difference, self.ty(sub), true))
     }
 
@@ -188,7 +208,9 @@ impl Combiner<'_> {
         let &[base, first] = self.body.operands(inner) else { return None };
         let flags = flags_of_sum(op.flags, self.body.flags(inner));
         if self.body.op(inner).inner_type == op.inner_type && self.ty(first) == self.ty(index) && base != gep.into() {
-            let is_related = first.is_const() == index.is_const() || self.opcode_of(index) == Some(Opcode::Sub) || self.opcode_of(first) == Some(Opcode::Sub);
+            let is_related = first.is_const() == index.is_const()
+                || self.opcode_of(index) == Some(Opcode::Sub)
+                || self.opcode_of(first) == Some(Opcode::Sub);
             if is_related && let Some(sum) = self.query().simplify_binary(Opcode::Add, first, index) {
                 self.body.set_flags(gep, flags);
                 self.body.set_operand(gep, 0, base);
@@ -196,7 +218,8 @@ impl Combiner<'_> {
             }
         }
         // `p + C1 + x + C2` is `p + x + (C1 + C2)`.
-        let (root, bytes, root_flags) = self.constant_offset(base).filter(|_| self.one_use(inner) && self.one_use(base) && first.is_local())?;
+        let (root, bytes, root_flags) =
+            self.constant_offset(base).filter(|_| self.one_use(inner) && self.one_use(base) && first.is_local())?;
         let total = bytes.wrapping_add(self.cx.as_i64(index)?);
         let flags = flags & root_flags;
         let flags = if flags.contains(Flags::NUW) { flags_of_sum(flags, flags) } else { Flags::empty() };
@@ -211,13 +234,24 @@ impl Combiner<'_> {
         let index_op = self.body.op(index);
         match (index_op.opcode, constant) {
             // Scaling undoes an exact division.
-            (Opcode::SDiv | Opcode::UDiv | Opcode::AShr | Opcode::LShr, Some(by)) if index_op.has(Flags::EXACT) && size > 1 => {
-                let divisor = if index_op.opcode.is_shift() { 1u64.checked_shl(by.try_into().ok()?)? } else { by.try_into().ok()? };
-                let flags = if matches!(index_op.opcode, Opcode::SDiv | Opcode::AShr) { op.flags - Flags::NUW } else { op.flags };
+            (Opcode::SDiv | Opcode::UDiv | Opcode::AShr | Opcode::LShr, Some(by))
+                if index_op.has(Flags::EXACT) && size > 1 =>
+            {
+                let divisor = if index_op.opcode.is_shift() {
+                    1u64.checked_shl(by.try_into().ok()?)?
+                } else {
+                    by.try_into().ok()?
+                };
+                let flags = if matches!(index_op.opcode, Opcode::SDiv | Opcode::AShr) {
+                    op.flags - Flags::NUW
+                } else {
+                    op.flags
+                };
                 (divisor == size).then(|| self.make(Op::gep(Type::I8, op.ty, flags), &[pointer, value]))
             }
             (Opcode::Add, Some(count)) if self.one_use(index) => {
-                let keeps_flags = op.has(Flags::NUW) && index_op.has(Flags::NUW) || index_op.has(Flags::NSW) && count >= 0 && self.query().is_non_negative(value);
+                let keeps_flags = op.has(Flags::NUW) && index_op.has(Flags::NUW)
+                    || index_op.has(Flags::NSW) && count >= 0 && self.query().is_non_negative(value);
                 let flags = if keeps_flags { op.flags } else { Flags::empty() };
                 let element = self.make(op.with_flags(flags), &[pointer, value]);
                 Some(self.offset(element, count.wrapping_mul(size as i64), flags))
@@ -233,7 +267,8 @@ impl Combiner<'_> {
             (Opcode::Sub, _) if size == 1 => {
                 let [target, start] = self.operands(index).map(|address| self.source(address, Opcode::PtrToInt));
                 let (target, query) = (target.filter(|_| start == Some(pointer))?, self.query());
-                (self.ty(target) == op.ty && query.underlying_object(target) == query.underlying_object(pointer)).then_some(target)
+                (self.ty(target) == op.ty && query.underlying_object(target) == query.underlying_object(pointer))
+                    .then_some(target)
             }
             _ => None,
         }
@@ -242,12 +277,16 @@ impl Combiner<'_> {
     fn infer_gep_flags(&mut self, gep: Inst, pointer: Value, index: Value) -> Folded {
         let flags = self.body.flags(gep);
         if !flags.contains(Flags::INBOUNDS) {
-            let (offset, size) = (fold::constant_gep_offset(self.cx, Type::I8, &[index])?, self.query().object_size(pointer)?);
+            let (offset, size) =
+                (fold::constant_gep_offset(self.cx, Type::I8, &[index])?, self.query().object_size(pointer)?);
             if u64::try_from(offset).is_ok_and(|offset| offset <= size) {
                 return self.add_flags(gep, Flags::INBOUNDS);
             }
         }
-        let is_forward = || self.int(index).map_or_else(|| self.query().is_non_negative(index), |offset: ApInt| !offset.is_negative());
-        (flags.contains(Flags::NUSW) && !flags.contains(Flags::NUW) && is_forward()).then(|| self.add_flags(gep, Flags::NUW))?
+        let is_forward = || {
+            self.int(index).map_or_else(|| self.query().is_non_negative(index), |offset: ApInt| !offset.is_negative())
+        };
+        (flags.contains(Flags::NUSW) && !flags.contains(Flags::NUW) && is_forward())
+            .then(|| self.add_flags(gep, Flags::NUW))?
     }
 }

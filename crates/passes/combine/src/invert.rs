@@ -11,7 +11,10 @@ const MAX_USERS: usize = 8;
 
 pub(crate) fn opposite_min_max(intrinsic: Intrinsic) -> Option<Intrinsic> {
     use Intrinsic::*;
-    [(SMin, SMax), (SMax, SMin), (UMin, UMax), (UMax, UMin)].into_iter().find(|pair| pair.0 == intrinsic).map(|pair| pair.1)
+    [(SMin, SMax), (SMax, SMin), (UMin, UMax), (UMax, UMin)]
+        .into_iter()
+        .find(|pair| pair.0 == intrinsic)
+        .map(|pair| pair.1)
 }
 
 impl Combiner<'_> {
@@ -55,7 +58,11 @@ impl Combiner<'_> {
             Opcode::Add | Opcode::Xor => {
                 let index = usize::from(self.can_invert(operands[1], depth));
                 let inverted = self.invert(operands[index], depth);
-                self.binary(if op.opcode == Opcode::Add { Opcode::Sub } else { Opcode::Xor }, inverted, operands[1 - index])
+                self.binary(
+                    if op.opcode == Opcode::Add { Opcode::Sub } else { Opcode::Xor },
+                    inverted,
+                    operands[1 - index],
+                )
             }
             Opcode::Sub | Opcode::AShr => {
                 let inverted = self.invert(operands[0], depth);
@@ -88,7 +95,9 @@ impl Combiner<'_> {
         if self.is_invertible(value) {
             return Some(self.invert(value, MAX_DEPTH));
         }
-        if let Some(test) = self.invert_class_test(value) { return Some(test); }
+        if let Some(test) = self.invert_class_test(value) {
+            return Some(test);
+        }
         let compare = value.as_inst().filter(|&compare| self.body.opcode(compare).is_compare())?;
         self.invert_with_users(compare, true)?;
         Some(inst.into())
@@ -97,7 +106,8 @@ impl Combiner<'_> {
     /// Makes a predicate the canonical one of it and its opposite, where its users can adapt.
     pub fn prefer_canonical_predicate(&mut self, compare: Inst) -> Folded {
         use Pred::*;
-        matches!(self.body.op(compare).pred(), Ne | Ule | Uge | Sle | Sge | One | Ole | Oge).then(|| self.invert_with_users(compare, false))?
+        matches!(self.body.op(compare).pred(), Ne | Ule | Uge | Sle | Sge | One | Ole | Oge)
+            .then(|| self.invert_with_users(compare, false))?
     }
 
     /// Inverts a comparison that only branches, selects and complements use.
@@ -120,7 +130,11 @@ impl Combiner<'_> {
         let op = self.body.op(compare);
         self.body.set_op(compare, op.with_pred(op.pred().inverse()));
         for user in users {
-            if self.body.opcode(user) == Opcode::Xor { self.body.replace_and_erase(user, compare) } else { self.swap_arms(user) }
+            if self.body.opcode(user) == Opcode::Xor {
+                self.body.replace_and_erase(user, compare)
+            } else {
+                self.swap_arms(user)
+            }
         }
         Some(compare.into())
     }

@@ -89,7 +89,10 @@ impl FunctionPass for InstCombine {
             run.count("instcombine", "functions left unfinished", ran_out_of_fuel.into());
             let is_checked = self.verify_fixpoint || self.loop_threshold.is_some();
             if ran_out_of_fuel && is_checked || changed && iteration > self.max_iterations {
-                return fail(format!("did not reach a fixpoint after {} iterations", self.max_iterations.min(iteration)));
+                return fail(format!(
+                    "did not reach a fixpoint after {} iterations",
+                    self.max_iterations.min(iteration)
+                ));
             }
             if !changed || ran_out_of_fuel {
                 return;

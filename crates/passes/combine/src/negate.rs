@@ -26,7 +26,8 @@ impl Combiner<'_> {
     fn negation(&self, inst: Inst, depth: u32, saves_one: bool) -> Option<Negation> {
         let (op, operands) = (self.body.op(inst), self.body.operands(inst));
         let can = |index: usize| depth > 0 && self.can_negate(operands[index], depth - 1, false);
-        let is_sign_shift = || self.int(operands[1]).is_some_and(|amount| amount.limited(u32::MAX) == self.width(inst) - 1);
+        let is_sign_shift =
+            || self.int(operands[1]).is_some_and(|amount| amount.limited(u32::MAX) == self.width(inst) - 1);
         let is_sole = self.one_use(inst);
         Some(match op.opcode {
             _ if !is_sole && !saves_one => return None,
@@ -43,7 +44,9 @@ impl Combiner<'_> {
             Opcode::InsertElement | Opcode::ShuffleVector if can(0) && can(1) => Negation::Operands(0b11),
             Opcode::Mul if can(1) => Negation::Operands(2),
             Opcode::Mul if can(0) => Negation::Operands(1),
-            Opcode::SDiv if self.int(operands[1]).is_some_and(|by| !by.is_one() && !by.is_signed_min()) => Negation::Operands(2),
+            Opcode::SDiv if self.int(operands[1]).is_some_and(|by| !by.is_one() && !by.is_signed_min()) => {
+                Negation::Operands(2)
+            }
             Opcode::Add if can(1) && can(0) => Negation::Operands(0b11),
             Opcode::Add if saves_one && can(1) => Negation::OneAddend(1),
             Opcode::Add if saves_one && can(0) => Negation::OneAddend(0),
@@ -55,7 +58,8 @@ impl Combiner<'_> {
 
     /// Whether one is `0 - ` the other, without a flag that swapping them could expose.
     fn are_negations(&self, a: Value, b: Value) -> bool {
-        let negates = |a: Value, b| self.negated(a) == Some(b) && a.as_inst().is_some_and(|sub| self.body.flags(sub).is_empty());
+        let negates =
+            |a: Value, b| self.negated(a) == Some(b) && a.as_inst().is_some_and(|sub| self.body.flags(sub).is_empty());
         negates(a, b) || negates(b, a)
     }
 
@@ -64,14 +68,17 @@ impl Combiner<'_> {
     }
 
     fn can_negate(&self, value: Value, depth: u32, saves_one: bool) -> bool {
-        self.is_immediate(value) || self.negated(value).is_some() || value.as_inst().is_some_and(|inst| self.negation(inst, depth, saves_one).is_some())
+        self.is_immediate(value)
+            || self.negated(value).is_some()
+            || value.as_inst().is_some_and(|inst| self.negation(inst, depth, saves_one).is_some())
     }
 
     fn negate(&mut self, value: Value, depth: u32, saves_one: bool) -> Value {
         if let Some(inner) = self.negated(value) {
             return inner;
         }
-        let Some((inst, how)) = value.as_inst().and_then(|inst| Some((inst, self.negation(inst, depth, saves_one)?))) else {
+        let Some((inst, how)) = value.as_inst().and_then(|inst| Some((inst, self.negation(inst, depth, saves_one)?)))
+        else {
             return self.binary(Opcode::Sub, self.cx.zero(self.ty(value)), value);
         };
         let (mut op, mut operands) = (self.body.op(inst).without_optional_flags(), self.body.operands_vec(inst));
@@ -91,7 +98,9 @@ impl Combiner<'_> {
             Negation::Swap(first, second) => operands.swap(first, second),
             Negation::Become(opcode) => op.opcode = opcode,
             Negation::Complement => (op.opcode, operands[1]) = (Opcode::Add, self.cx.int(op.ty, 1)),
-            Negation::Multiply => (op.opcode, operands[1]) = (Opcode::Mul, self.binary(Opcode::Shl, self.cx.all_ones(op.ty), operands[1])),
+            Negation::Multiply => {
+                (op.opcode, operands[1]) = (Opcode::Mul, self.binary(Opcode::Shl, self.cx.all_ones(op.ty), operands[1]))
+            }
         }
         self.make(op, &operands)
     }
@@ -109,7 +118,8 @@ impl Combiner<'_> {
     /// `x * -(1 << n)` is `-x << n`.
     pub fn fold_negative_factor(&mut self, mul: Inst) -> Folded {
         let (value, factor) = self.with_constant(mul.into(), Opcode::Mul)?;
-        let amount = factor.neg().exact_log2().filter(|_| value.is_local() && self.can_negate(value, MAX_DEPTH, false))?;
+        let amount =
+            factor.neg().exact_log2().filter(|_| value.is_local() && self.can_negate(value, MAX_DEPTH, false))?;
         let negated = self.negate(value, MAX_DEPTH, false);
         Some(self.binary(Opcode::Shl, negated, self.cx.uint(self.ty(mul), amount.into())))
     }

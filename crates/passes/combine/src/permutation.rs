@@ -45,10 +45,14 @@ impl Combiner<'_> {
                 }
                 (Opcode::Shl | Opcode::LShr, _, Some(amount)) if amount < width as u64 => {
                     let (inner, amount) = (self.trace_bits(operands[0], search)?, amount as usize);
-                    return masked(origins(|bit| at(&inner, if op.opcode == Opcode::Shl { bit.wrapping_sub(amount) } else { bit + amount })));
+                    return masked(origins(|bit| {
+                        at(&inner, if op.opcode == Opcode::Shl { bit.wrapping_sub(amount) } else { bit + amount })
+                    }));
                 }
                 (Opcode::ZExt, ..) => return self.trace_bits(operands[0], search),
-                (Opcode::Trunc, ..) if self.width(operands[0]) as usize <= MAX_WIDTH => return masked(self.trace_bits(operands[0], search)?),
+                (Opcode::Trunc, ..) if self.width(operands[0]) as usize <= MAX_WIDTH => {
+                    return masked(self.trace_bits(operands[0], search)?);
+                }
                 (_, Some(Intrinsic::Bswap), _) => {
                     let inner = self.trace_bits(operands[1], search)?;
                     return masked(origins(|bit| at(&inner, (width - 8).wrapping_sub(bit & !7).wrapping_add(bit & 7))));
@@ -58,8 +62,11 @@ impl Combiner<'_> {
                     return masked(origins(|bit| at(&inner, (width - 1).wrapping_sub(bit))));
                 }
                 (_, Some(Intrinsic::Fshl), Some(amount)) if amount < width as u64 => {
-                    let (high, low, amount) = (self.trace_bits(operands[1], search)?, self.trace_bits(operands[2], search)?, amount as usize);
-                    return masked(origins(|bit| if bit >= amount { high[bit - amount] } else { low[width - amount + bit] }));
+                    let (high, low, amount) =
+                        (self.trace_bits(operands[1], search)?, self.trace_bits(operands[2], search)?, amount as usize);
+                    return masked(origins(
+                        |bit| if bit >= amount { high[bit - amount] } else { low[width - amount + bit] },
+                    ));
                 }
                 _ => {}
             }
@@ -71,7 +78,12 @@ impl Combiner<'_> {
     pub fn fold_permutation(&mut self, inst: Inst) -> Folded {
         let moves_bits = |value: &Value| {
             let opcode = self.opcode_of(*value);
-            matches!(opcode, Some(Opcode::Or | Opcode::Shl | Opcode::LShr | Opcode::And | Opcode::Call | Opcode::ZExt | Opcode::Trunc))
+            matches!(
+                opcode,
+                Some(
+                    Opcode::Or | Opcode::Shl | Opcode::LShr | Opcode::And | Opcode::Call | Opcode::ZExt | Opcode::Trunc
+                )
+            )
         };
         let is_root = self.body.single_user(inst).is_none_or(|user| self.body.opcode(user) != Opcode::Or);
         if !is_root || self.body.operands(inst).iter().filter(|operand| moves_bits(operand)).count() < 2 {
@@ -81,7 +93,9 @@ impl Combiner<'_> {
         let bits = self.trace_bits(inst.into(), &mut search)?;
         let source = search.source.filter(|&source| source != inst.into())?;
         let width = bits.iter().rposition(|&origin| origin != ZERO)? + 1;
-        let follows = |expected: &dyn Fn(usize) -> usize| (0..width).all(|bit| bits[bit] == ZERO || usize::from(bits[bit]) == expected(bit));
+        let follows = |expected: &dyn Fn(usize) -> usize| {
+            (0..width).all(|bit| bits[bit] == ZERO || usize::from(bits[bit]) == expected(bit))
+        };
         let intrinsic = match () {
             _ if width % 16 == 0 && follows(&|bit| width - 8 - (bit & !7) + (bit & 7)) => Intrinsic::Bswap,
             _ if width > 2 && follows(&|bit| width - 1 - bit) => Intrinsic::BitReverse,

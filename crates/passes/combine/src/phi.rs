@@ -47,13 +47,17 @@ impl Combiner<'_> {
             for value in self.body.incoming_values(member) {
                 match self.body.def(value, Opcode::Phi) {
                     Some(inner) if web.contains(&inner) => {}
-                    Some(inner) if web.len() < MAX_WEB && self.body.incoming(inner).len() <= MAX_ENTRIES => web.push(inner),
+                    Some(inner) if web.len() < MAX_WEB && self.body.incoming(inner).len() <= MAX_ENTRIES => {
+                        web.push(inner)
+                    }
                     _ if *only.get_or_insert(value) != value => return None,
                     _ => {}
                 }
             }
         }
-        only.filter(|&value| self.dom.value_dominates(self.body, value, phi) && self.body.def(value, Opcode::Phi).is_none())
+        only.filter(|&value| {
+            self.dom.value_dominates(self.body, value, phi) && self.body.def(value, Opcode::Phi).is_none()
+        })
     }
 
     fn find_twin(&self, phi: Inst) -> Folded {
@@ -78,16 +82,22 @@ impl Combiner<'_> {
         let &condition = self.body.operands(end).first().filter(|&&condition| self.ty(condition) == self.ty(phi))?;
         let target = |value: Value| match self.body.opcode(end) {
             Opcode::CondBr => Some(self.body.block_operand(end, if value == Value::TRUE { 1 } else { 2 })),
-            Opcode::Switch => self.body.switch_cases(end).take(MAX_ENTRIES).find(|&(case, _)| case == value).map(|(_, target)| target),
+            Opcode::Switch => {
+                self.body.switch_cases(end).take(MAX_ENTRIES).find(|&(case, _)| case == value).map(|(_, target)| target)
+            }
             _ => None,
         };
         let comes_by = |value, pred| {
-            target(value).is_some_and(|to| self.body.edge_count(fork, to) == 1 && if to == block { pred == fork } else { self.dom.edge_dominates(self.body, fork, to, pred) })
+            target(value).is_some_and(|to| {
+                self.body.edge_count(fork, to) == 1
+                    && if to == block { pred == fork } else { self.dom.edge_dominates(self.body, fork, to, pred) }
+            })
         };
         if self.body.incoming(phi).all(|(value, pred)| comes_by(value, pred)) {
             return Some(condition);
         }
-        let is_opposite = self.ty(phi) == Type::I1 && self.body.incoming(phi).all(|(value, pred)| comes_by(Value::bool(value != Value::TRUE), pred));
+        let is_opposite = self.ty(phi) == Type::I1
+            && self.body.incoming(phi).all(|(value, pred)| comes_by(Value::bool(value != Value::TRUE), pred));
         let point = self.body.insertion_point(block).filter(|_| is_opposite)?;
         Some(self.before(point, |combiner| combiner.not(condition)))
     }
@@ -97,14 +107,20 @@ impl Combiner<'_> {
         let extended = |value| self.source(value, Opcode::ZExt).filter(|_| self.body.single_user(value).is_some());
         let narrow = self.ty(self.body.incoming_values(phi).find_map(extended)?);
         // With one extension only, `distribute` would move the new one back.
-        if self.body.incoming_values(phi).filter(|value| value.is_local()).count() < 2 || !self.may_retype(self.ty(phi), narrow) {
+        if self.body.incoming_values(phi).filter(|value| value.is_local()).count() < 2
+            || !self.may_retype(self.ty(phi), narrow)
+        {
             return None;
         }
         let shrink = |value| match self.int(value) {
-            Some(number) => narrow.int_width().filter(|&width| number.active_bits() <= width).map(|width| self.cx.ap_int(narrow, number.trunc(width))),
+            Some(number) => narrow
+                .int_width()
+                .filter(|&width| number.active_bits() <= width)
+                .map(|width| self.cx.ap_int(narrow, number.trunc(width))),
             None => extended(value).filter(|&source| self.ty(source) == narrow),
         };
-        let entries: Entries = self.body.incoming(phi).map(|(value, pred)| Some((shrink(value)?, pred))).collect::<Option<_>>()?;
+        let entries: Entries =
+            self.body.incoming(phi).map(|(value, pred)| Some((shrink(value)?, pred))).collect::<Option<_>>()?;
         let point = self.body.insertion_point(self.body.block_of(phi))?;
         let (new, ty) = (self.phi_like(phi, &entries), self.ty(phi));
         Some(self.before(point, |combiner| combiner.cast(Opcode::ZExt, new, ty)))
@@ -125,8 +141,13 @@ impl Combiner<'_> {
         let block = self.body.block_of(phi);
         let first = self.body.incoming_values(phi).next()?.as_inst()?;
         let (op, count) = (self.body.op(first), self.body.operands(first).len());
-        let is_factorable = op.opcode.is_binary() || op.opcode.is_cast() || op.opcode.is_compare()
-            || matches!(op.opcode, Opcode::Gep | Opcode::FNeg | Opcode::ExtractValue | Opcode::InsertValue | Opcode::Load);
+        let is_factorable = op.opcode.is_binary()
+            || op.opcode.is_cast()
+            || op.opcode.is_compare()
+            || matches!(
+                op.opcode,
+                Opcode::Gep | Opcode::FNeg | Opcode::ExtractValue | Opcode::InsertValue | Opcode::Load
+            );
         if !is_factorable {
             return None;
         }
@@ -139,7 +160,8 @@ impl Combiner<'_> {
             if op.opcode == Opcode::Load && !self.can_merge_load(inst, pred) {
                 return None;
             }
-            for (index, (&ours, &theirs)) in self.body.operands(first).iter().zip(self.body.operands(inst)).enumerate() {
+            for (index, (&ours, &theirs)) in self.body.operands(first).iter().zip(self.body.operands(inst)).enumerate()
+            {
                 let is_fixed = match op.opcode {
                     Opcode::Gep if index == 0 => self.opcode_of(theirs) == Some(Opcode::Alloca),
                     Opcode::Gep => index > 1 || ours.is_const() || theirs.is_const(),
@@ -148,9 +170,13 @@ impl Combiner<'_> {
                     opcode => index == 1 && (opcode.is_division() || opcode.is_shift()) && theirs.is_const(),
                 };
                 // A shared operand is used at the start of the block, where a value of the block itself is another.
-                let is_from_here = theirs.as_inst().is_some_and(|def| !self.dom.strictly_dominates(self.body.block_of(def), block));
+                let is_from_here =
+                    theirs.as_inst().is_some_and(|def| !self.dom.strictly_dominates(self.body.block_of(def), block));
                 if ours != theirs || is_from_here {
-                    if is_fixed || self.ty(ours) != self.ty(theirs) || self.has_flags(theirs, ferropt_ir::Flags::SWIFT_ERROR) {
+                    if is_fixed
+                        || self.ty(ours) != self.ty(theirs)
+                        || self.has_flags(theirs, ferropt_ir::Flags::SWIFT_ERROR)
+                    {
                         return None;
                     }
                     differing |= 1 << index;
@@ -160,19 +186,28 @@ impl Combiner<'_> {
         let source = self.ty(self.body.operand(first, 0));
         let is_worse_type = op.opcode.is_cast() && source.is_int() && op.ty.is_int() && !self.may_retype(op.ty, source);
         let point = self.body.insertion_point(block)?;
-        if differing.count_ones() > 1 + u32::from(op.opcode == Opcode::InsertValue) || is_worse_type || self.cx.scalar_type(source).is_ptr() && !source.is_ptr() {
+        if differing.count_ones() > 1 + u32::from(op.opcode == Opcode::InsertValue)
+            || is_worse_type
+            || self.cx.scalar_type(source).is_ptr() && !source.is_ptr()
+        {
             return None;
         }
         let incoming: Entries = self.body.incoming(phi).collect();
         let mut operands = self.body.operands_vec(first);
         for index in (0..count).filter(|index| differing >> index & 1 == 1) {
-            let entries: Entries = incoming.iter().filter_map(|&(value, pred)| Some((self.body.operand(value.as_inst()?, index), pred))).collect();
+            let entries: Entries = incoming
+                .iter()
+                .filter_map(|&(value, pred)| Some((self.body.operand(value.as_inst()?, index), pred)))
+                .collect();
             operands[index] = self.phi_like(phi, &entries);
         }
         let merged = self.body.duplicate(first, &operands);
         self.body.insert(merged, point);
         self.body.set_name(merged, self.body.name(phi));
-        incoming.iter().filter_map(|(value, _)| value.as_inst()).for_each(|inst| merge::absorb(self.body, merged, inst, true));
+        incoming
+            .iter()
+            .filter_map(|(value, _)| value.as_inst())
+            .for_each(|inst| merge::absorb(self.body, merged, inst, true));
         Some(merged.into())
     }
 }

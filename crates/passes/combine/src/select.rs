@@ -17,7 +17,9 @@ impl Combiner<'_> {
             return Some(if holds { if_true } else { if_false });
         }
         let connective = self.connective(inst.into());
-        if connective.is_none() && let Some(inner) = self.complemented(condition) {
+        if connective.is_none()
+            && let Some(inner) = self.complemented(condition)
+        {
             self.swap_arms(inst);
             return self.replace_operand(inst, 0, inner);
         }
@@ -45,13 +47,17 @@ impl Combiner<'_> {
         let condition = self.body.operand(inst, 0);
         for (index, outcome) in [(1, true), (2, false)] {
             let arm = self.body.operand(inst, index);
-            let decide = |inner: Value| (self.ty(inner) == self.ty(condition)).then(|| self.query().implied(condition, outcome, inner))?;
+            let decide = |inner: Value| {
+                (self.ty(inner) == self.ty(condition)).then(|| self.query().implied(condition, outcome, inner))?
+            };
             if let Some([inner, yes, no]) = self.parts(arm, Opcode::Select)
                 && let Some(holds) = decide(inner)
             {
                 return self.replace_operand(inst, index, if holds { yes } else { no });
             }
-            if arm.is_local() && let Some(holds) = decide(arm) {
+            if arm.is_local()
+                && let Some(holds) = decide(arm)
+            {
                 return self.replace_operand(inst, index, self.cx.bool_of(self.ty(arm), holds));
             }
             if let Some(Connective { is_and, left, right, .. }) = self.connective(arm) {
@@ -72,7 +78,8 @@ impl Combiner<'_> {
         }
         let inst = value.as_inst().filter(|&inst| depth > 0 && self.is_lanewise(inst))?;
         let old = self.body.operands(inst);
-        let new: SmallVec<[Value; 4]> = old.iter().map(|&operand| self.substitute(operand, from, to, depth - 1).unwrap_or(operand)).collect();
+        let new: SmallVec<[Value; 4]> =
+            old.iter().map(|&operand| self.substitute(operand, from, to, depth - 1).unwrap_or(operand)).collect();
         (new[..] != *old).then(|| self.query().simplify(self.body.op(inst), &new))?.filter(|&simpler| simpler != value)
     }
 
@@ -82,20 +89,37 @@ impl Combiner<'_> {
         match op.opcode {
             Opcode::BitCast => self.cx.lane_count(op.ty) == self.cx.lane_count(self.ty(self.body.operand(inst, 0))),
             Opcode::Call => op.intrinsic().is_some_and(crate::call::is_lanewise_arithmetic),
-            opcode => opcode.is_binary() || opcode.is_cast() || opcode.is_compare() || matches!(opcode, Opcode::Select | Opcode::FNeg),
+            opcode => {
+                opcode.is_binary()
+                    || opcode.is_cast()
+                    || opcode.is_compare()
+                    || matches!(opcode, Opcode::Select | Opcode::FNeg)
+            }
         }
     }
 
     /// The exact value of `value` without its flags, where `from` is the constant `to`. Notes what has to lose them.
-    fn evaluate_with(&self, value: Value, from: Value, to: Value, depth: u32, used: &mut SmallVec<[Inst; 4]>) -> Option<Value> {
+    fn evaluate_with(
+        &self,
+        value: Value,
+        from: Value,
+        to: Value,
+        depth: u32,
+        used: &mut SmallVec<[Inst; 4]>,
+    ) -> Option<Value> {
         if value == from || value.is_const() {
             return Some(if value == from { to } else { value });
         }
         let inst = value.as_inst().filter(|&inst| depth > 0 && self.is_lanewise(inst))?;
         let (op, old) = (self.body.op(inst), self.body.operands(inst));
-        let new: SmallVec<[Value; 4]> = old.iter().map(|&operand| self.evaluate_with(operand, from, to, depth - 1, used).unwrap_or(operand)).collect();
+        let new: SmallVec<[Value; 4]> = old
+            .iter()
+            .map(|&operand| self.evaluate_with(operand, from, to, depth - 1, used).unwrap_or(operand))
+            .collect();
         let is_neutral = |operand| match op.opcode {
-            Opcode::Add | Opcode::Or | Opcode::Xor | Opcode::Sub | Opcode::Shl | Opcode::LShr | Opcode::AShr => self.cx.is_zero(operand),
+            Opcode::Add | Opcode::Or | Opcode::Xor | Opcode::Sub | Opcode::Shl | Opcode::LShr | Opcode::AShr => {
+                self.cx.is_zero(operand)
+            }
             Opcode::Mul => self.cx.is_one(operand),
             Opcode::And => self.cx.is_all_ones(operand),
             _ => false,
@@ -104,7 +128,8 @@ impl Combiner<'_> {
             _ if new[..] == *old => None,
             _ if new.iter().all(|operand| operand.is_const()) => {
                 used.push(inst);
-                fold::constant(self.env, op.without_optional_flags(), &new).filter(|&result| ferropt_ir::fold::is_plain(self.cx, result))
+                fold::constant(self.env, op.without_optional_flags(), &new)
+                    .filter(|&result| ferropt_ir::fold::is_plain(self.cx, result))
             }
             [left, right] if is_neutral(right) => Some(left),
             [left, right] if is_neutral(left) && op.opcode.is_commutative() => Some(right),
@@ -136,15 +161,21 @@ impl Combiner<'_> {
                 return self.replace_operand(inst, index, simpler);
             }
             // An arm that nothing else uses may as well compute with the constant.
-            let user = self.sole(equal).filter(|&user| self.is_lanewise(user) && !self.body.opcode(user).is_division() && self.body.opcode(user) != Opcode::Call)?;
-            let position = self.body.operands(user).iter().position(|&operand| operand == x).filter(|_| self.width(x) > 0)?;
+            let user = self.sole(equal).filter(|&user| {
+                self.is_lanewise(user)
+                    && !self.body.opcode(user).is_division()
+                    && self.body.opcode(user) != Opcode::Call
+            })?;
+            let position =
+                self.body.operands(user).iter().position(|&operand| operand == x).filter(|_| self.width(x) > 0)?;
             self.body.replace_in_records(equal, self.cx.poison(self.ty(equal)));
             self.body.set_operand(user, position, y);
             return Some(inst.into());
         }
         let simpler = [(x, y), (y, x)].into_iter().find_map(|(from, to)| {
             let simpler = self.substitute(equal, from, to, MAX_SUBSTITUTION_DEPTH)?;
-            (from.is_local() && (simpler.is_const() || simpler == other) && self.query().never_undef(to)).then_some(simpler)
+            (from.is_local() && (simpler.is_const() || simpler == other) && self.query().never_undef(to))
+                .then_some(simpler)
         })?;
         self.replace_operand(inst, index, simpler)
     }
@@ -161,7 +192,9 @@ impl Combiner<'_> {
         }
         let (mut operands, mut others) = (self.body.operands_vec(first), self.body.operands_vec(second));
         let start = usize::from(op.opcode == Opcode::Call);
-        let commutes = op.opcode.is_commutative() || op.intrinsic().is_some_and(|intrinsic| intrinsic.is_commutative()) || op.opcode.is_compare() && op.pred() == op.pred().swapped();
+        let commutes = op.opcode.is_commutative()
+            || op.intrinsic().is_some_and(|intrinsic| intrinsic.is_commutative())
+            || op.opcode.is_compare() && op.pred() == op.pred().swapped();
         if commutes && operands[start] != others[start] && operands[start + 1] != others[start + 1] {
             others.swap(start, start + 1);
         }
@@ -169,9 +202,17 @@ impl Combiner<'_> {
         let index = differing.next().filter(|_| differing.next().is_none() && operands.len() == others.len())?;
         let (a, b) = (operands[index], others[index]);
         let dying = usize::from(self.one_use(first)) + usize::from(self.one_use(second));
-        let must_be_constant = index < start || is_gep && index > 1 || op.intrinsic().is_some_and(|intrinsic| intrinsic.immediate_params().any(|param| param + 1 == index));
+        let must_be_constant = index < start
+            || is_gep && index > 1
+            || op.intrinsic().is_some_and(|intrinsic| intrinsic.immediate_params().any(|param| param + 1 == index));
         // A divisor that is not constant is slower, and a poison condition must not reach one.
-        if dying < 2 - usize::from(operands.len() == 1 + start && !op.opcode.is_cast()) || must_be_constant || self.ty(a) != self.ty(b) || op.opcode.is_division() && (index == 1 || matches!(op.opcode, Opcode::SDiv | Opcode::SRem) && !self.query().never_poison(condition)) {
+        if dying < 2 - usize::from(operands.len() == 1 + start && !op.opcode.is_cast())
+            || must_be_constant
+            || self.ty(a) != self.ty(b)
+            || op.opcode.is_division()
+                && (index == 1
+                    || matches!(op.opcode, Opcode::SDiv | Opcode::SRem) && !self.query().never_poison(condition))
+        {
             return None;
         }
         operands[index] = self.select_like(inst, a, b);
@@ -186,8 +227,12 @@ impl Combiner<'_> {
             let gep = self.sole(moved).filter(|&gep| self.body.opcode(gep) == Opcode::Gep && self.ty(gep).is_ptr())?;
             let &[pointer, index] = self.body.operands(gep) else { return None };
             let zero = (pointer == base).then(|| self.cx.zero(self.ty(index)))?;
-            let index = if is_first { self.select_like(inst, index, zero) } else { self.select_like(inst, zero, index) };
-            Some(self.make(self.body.op(gep).with_flags(self.body.flags(gep) & (Flags::INBOUNDS | Flags::NUW)), &[base, index]))
+            let index =
+                if is_first { self.select_like(inst, index, zero) } else { self.select_like(inst, zero, index) };
+            Some(self.make(
+                self.body.op(gep).with_flags(self.body.flags(gep) & (Flags::INBOUNDS | Flags::NUW)),
+                &[base, index],
+            ))
         })
     }
 
@@ -195,13 +240,16 @@ impl Combiner<'_> {
     fn select_to_phi(&mut self, inst: Inst) -> Folded {
         let (block, [condition, if_true, if_false]) = (self.body.block_of(inst), self.operands(inst));
         let (&[first, second], fork) = (self.body.preds(block), self.dom.idom(block)?) else { return None };
-        let (_, yes, no) = self.body.conditional_branch(fork).filter(|&(tested, yes, no)| tested == condition && yes != no)?;
+        let (_, yes, no) =
+            self.body.conditional_branch(fork).filter(|&(tested, yes, no)| tested == condition && yes != no)?;
         let entry = |pred| {
-            let comes_by = |to| pred == fork && to == block || self.dom.edge_dominates(self.body, fork, to, pred) && to != block;
+            let comes_by =
+                |to| pred == fork && to == block || self.dom.edge_dominates(self.body, fork, to, pred) && to != block;
             let arm = if comes_by(yes) { if_true } else { comes_by(no).then_some(if_false)? };
             let value = self.body.value_on_edge(arm, pred, block);
             let is_from_here = value == arm && arm.as_inst().is_some_and(|def| self.body.block_of(def) == block);
-            (!is_from_here && self.dom.value_dominates(self.body, value, self.body.terminator(pred))).then_some((value, pred))
+            (!is_from_here && self.dom.value_dominates(self.body, value, self.body.terminator(pred)))
+                .then_some((value, pred))
         };
         let entries = [entry(first)?, entry(second)?];
         let phi = self.body.add_phi(block, self.ty(inst));

@@ -26,7 +26,8 @@ impl Combiner<'_> {
     pub fn is_used_only_elsewhere(&self, inst: Inst) -> bool {
         let opcode = self.body.opcode(inst);
         let is_elsewhere = |slot| self.body.use_block(slot) != self.body.block_of(inst) || self.is_droppable(slot);
-        (opcode.is_pure() || matches!(opcode, Opcode::Load | Opcode::Call)) && self.body.first_use(inst).is_some_and(is_elsewhere)
+        (opcode.is_pure() || matches!(opcode, Opcode::Load | Opcode::Call))
+            && self.body.first_use(inst).is_some_and(is_elsewhere)
     }
 
     fn is_movable(&self, inst: Inst) -> bool {
@@ -76,9 +77,11 @@ impl Combiner<'_> {
     fn pays_to_sink(&self, inst: Inst, home: Block, target: Block) -> bool {
         let is_conditional = |pred| pred == home || self.body.jump_target(pred).is_none();
         let stays = |operand: &&ferropt_ir::Value| {
-            operand.is_local() && !operand.as_inst().is_some_and(|def| self.one_use(def) && self.body.opcode(def).is_cast())
+            operand.is_local()
+                && !operand.as_inst().is_some_and(|def| self.one_use(def) && self.body.opcode(def).is_cast())
         };
-        self.body.single_pred(target).is_some_and(is_conditional) || self.body.operands(inst).iter().filter(stays).count() <= 1
+        self.body.single_pred(target).is_some_and(is_conditional)
+            || self.body.operands(inst).iter().filter(stays).count() <= 1
     }
 
     /// Whether nothing may write what `reader` reads on any path from it to `target`.
@@ -98,7 +101,11 @@ impl Combiner<'_> {
             }
         }
         let rest_of_home = std::iter::successors(self.body.next_inst(reader), |&inst| self.body.next_inst(inst));
-        let pad = self.body.insts(target).find(|&inst| !self.body.is_phi(inst)).filter(|&inst| self.body.opcode(inst).is_exception_pad());
+        let pad = self
+            .body
+            .insts(target)
+            .find(|&inst| !self.body.is_phi(inst))
+            .filter(|&inst| self.body.opcode(inst).is_exception_pad());
         let passed = rest_of_home.chain(between[1..].iter().flat_map(|&block| self.body.insts(block))).chain(pad);
         passed.enumerate().all(|(count, inst)| count < MAX_SCANNED && !self.may_clobber(inst, reader))
     }
@@ -107,7 +114,9 @@ impl Combiner<'_> {
     pub fn sink(&mut self, inst: Inst) -> bool {
         let Some(goal) = self.common_use_block(inst).filter(|_| self.is_movable(inst)) else { return false };
         let (home, reads) = (self.body.block_of(inst), self.env.may_read(self.body, inst));
-        let mut way = std::iter::successors(Some(goal), |&block| self.dom.idom(block)).take_while(|&block| block != home).take(MAX_BLOCKS);
+        let mut way = std::iter::successors(Some(goal), |&block| self.dom.idom(block))
+            .take_while(|&block| block != home)
+            .take(MAX_BLOCKS);
         let target = way.find(|&target| {
             self.body.insertion_point(target).is_some()
                 && self.pays_to_sink(inst, home, target)
@@ -117,7 +126,8 @@ impl Combiner<'_> {
         let Some(point) = target.and_then(|target| self.body.insertion_point(target)) else { return false };
         self.move_with_records(inst, point);
         let stranded = |&slot: &Use| !self.dom.dominates_use(self.body, inst, slot);
-        let assumes: SmallVec<[Inst; 2]> = self.body.uses(inst).filter(stranded).map(|slot| self.body.user(slot)).collect();
+        let assumes: SmallVec<[Inst; 2]> =
+            self.body.uses(inst).filter(stranded).map(|slot| self.body.user(slot)).collect();
         for assume in assumes {
             self.retain_bundles(assume, |_, _, operands| !operands.contains(&inst.into()));
         }
@@ -156,7 +166,12 @@ impl Combiner<'_> {
     fn is_last_word(&self, id: ferropt_ir::RecordId, position: Position) -> bool {
         let (record, Position::Before(first)) = (self.body.record(id), position) else { return false };
         let rest = std::iter::successors(Some(first), |&inst| self.body.next_inst(inst));
-        let mut later = rest.clone().take(MAX_SCANNED).flat_map(|inst| self.body.records_at(inst)).skip_while(|&other| other != id).skip(1);
+        let mut later = rest
+            .clone()
+            .take(MAX_SCANNED)
+            .flat_map(|inst| self.body.records_at(inst))
+            .skip_while(|&other| other != id)
+            .skip(1);
         record.kind == ferropt_ir::RecordKind::Value
             && record.values.len() == 1
             && rest.skip(MAX_SCANNED).next().is_none()

@@ -22,7 +22,9 @@ impl<'a> Combiner<'a> {
 
     fn call_library(&mut self, function: LibFunc, result: Type, args: &[Value]) -> Option<Value> {
         let params: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.ty(arg)).collect();
-        let callee = function.declare(self.env, self.cx.function_type(result, &params, false)).filter(|&callee| callee != self.env.id)?;
+        let callee = function
+            .declare(self.env, self.cx.function_type(result, &params, false))
+            .filter(|&callee| callee != self.env.id)?;
         Some(self.body.before(self.at).call(self.env.globals, callee, args).into())
     }
 
@@ -44,7 +46,8 @@ impl<'a> Combiner<'a> {
 
     /// The address of a byte that was found, or null.
     fn found(&mut self, pointer: Value, position: Option<usize>) -> Value {
-        position.map_or(self.cx.zero(self.ty(pointer)), |position| self.offset(pointer, position as i64, Flags::INBOUNDS))
+        position
+            .map_or(self.cx.zero(self.ty(pointer)), |position| self.offset(pointer, position as i64, Flags::INBOUNDS))
     }
 
     fn first_byte(&mut self, pointer: Value, ty: Type) -> Value {
@@ -54,7 +57,9 @@ impl<'a> Combiner<'a> {
 
     /// Whether only tests for zero use the result.
     fn is_only_tested(&self, call: Inst) -> bool {
-        let tests = |user: Inst| self.comparison(user.into()).is_some_and(|(pred, _, zero)| pred.is_equality() && self.cx.is_zero(zero));
+        let tests = |user: Inst| {
+            self.comparison(user.into()).is_some_and(|(pred, _, zero)| pred.is_equality() && self.cx.is_zero(zero))
+        };
         self.body.users(call).all(tests)
     }
 
@@ -71,7 +76,9 @@ impl<'a> Combiner<'a> {
                 let is_inside = self.compare(Pred::Ult, offset, self.cx.int(ty, count));
                 self.cast(Opcode::ZExt, is_inside, ty)
             }
-            (Memcpy | Memmove, &[to, from, len]) => self.transfer(if function == Memcpy { Intrinsic::Memcpy } else { Intrinsic::Memmove }, to, from, len),
+            (Memcpy | Memmove, &[to, from, len]) => {
+                self.transfer(if function == Memcpy { Intrinsic::Memcpy } else { Intrinsic::Memmove }, to, from, len)
+            }
             (Mempcpy, &[to, from, len]) => {
                 self.transfer(Intrinsic::Memcpy, to, from, len);
                 self.advance(to, len)
@@ -90,14 +97,23 @@ impl<'a> Combiner<'a> {
                 match function {
                     _ if !fits => return None,
                     MemsetChk => self.fill(to, from, len),
-                    _ => self.transfer(if function == MemcpyChk { Intrinsic::Memcpy } else { Intrinsic::Memmove }, to, from, len),
+                    _ => self.transfer(
+                        if function == MemcpyChk { Intrinsic::Memcpy } else { Intrinsic::Memmove },
+                        to,
+                        from,
+                        len,
+                    ),
                 }
             }
             (Realloc, &[pointer, size]) if self.cx.is_zero(pointer) => self.call_library(Malloc, ty, &[size])?,
             (Strlen | Strnlen, _) => self.fold_length(call, first, args.get(1).copied())?,
             (Strcmp | Strncmp | Memcmp | Bcmp, _) => self.fold_comparison(call, function, &args)?,
-            (Strchr | Strrchr | Memchr | Memrchr | Strstr | Strpbrk | Strspn | Strcspn, _) => self.fold_search(function, ty, &args)?,
-            (Strcpy | Stpcpy | Strncpy | Stpncpy | Strcat | Strncat, _) => self.fold_string_copy(call, function, &args)?,
+            (Strchr | Strrchr | Memchr | Memrchr | Strstr | Strpbrk | Strspn | Strcspn, _) => {
+                self.fold_search(function, ty, &args)?
+            }
+            (Strcpy | Stpcpy | Strncpy | Stpncpy | Strcat | Strncat, _) => {
+                self.fold_string_copy(call, function, &args)?
+            }
             (Atoi | Atol | Atoll, _) => self.parse_integer(first, 10, ty, true)?,
             (Strtol | Strtoll | Strtoul | Strtoull, &[text, Value::NULL, base]) => {
                 self.parse_integer(text, self.cx.as_u64(base)?, ty, matches!(function, Strtol | Strtoll))?
@@ -113,21 +129,43 @@ impl<'a> Combiner<'a> {
         if self.env.call_has(self.body, call, Attr::StrictFp) {
             return None;
         }
-        let is_silent = !function.is_math() || !self.env.may_write(self.body, call) || self.never_sets_errno(function, args);
+        let is_silent =
+            !function.is_math() || !self.env.may_write(self.body, call) || self.never_sets_errno(function, args);
         let overloads = [op.ty, self.ty(args[args.len() - 1])];
         let mut flags = op.flags & Flags::FAST;
         flags.set(Flags::NSZ, flags.contains(Flags::NSZ) || matches!(function, LibFunc::Fmin | LibFunc::Fmax));
-        is_silent.then(|| self.intrinsic(intrinsic, &overloads[..1 + usize::from(intrinsic == Intrinsic::Ldexp)], flags, args))
+        is_silent.then(|| {
+            self.intrinsic(intrinsic, &overloads[..1 + usize::from(intrinsic == Intrinsic::Ldexp)], flags, args)
+        })
     }
 
     fn never_sets_errno(&self, function: LibFunc, args: &[Value]) -> bool {
         use ferropt_ir::float::FloatClass;
-        let is = |index: usize, values: &[f64]| self.float(args[index]).is_some_and(|arg| values.iter().any(|&value| arg.is_exactly(value)));
+        let is = |index: usize, values: &[f64]| {
+            self.float(args[index]).is_some_and(|arg| values.iter().any(|&value| arg.is_exactly(value)))
+        };
         match function {
-            LibFunc::Sqrt => !self.query().float_classes(args[0]).intersects(FloatClass::NEGATIVE - FloatClass::NEG_ZERO),
+            LibFunc::Sqrt => {
+                !self.query().float_classes(args[0]).intersects(FloatClass::NEGATIVE - FloatClass::NEG_ZERO)
+            }
             // Like every compiler, we take a square and a reciprocal to report no overflow.
             LibFunc::Pow => is(1, &[0.0, -0.0, 1.0, 2.0, -1.0]) || is(0, &[1.0]),
-            _ => !function.intrinsic().is_some_and(|intrinsic| !matches!(intrinsic, Intrinsic::Fabs | Intrinsic::CopySign | Intrinsic::Floor | Intrinsic::Ceil | Intrinsic::Trunc | Intrinsic::Round | Intrinsic::RoundEven | Intrinsic::Rint | Intrinsic::NearbyInt | Intrinsic::MinNum | Intrinsic::MaxNum)),
+            _ => !function.intrinsic().is_some_and(|intrinsic| {
+                !matches!(
+                    intrinsic,
+                    Intrinsic::Fabs
+                        | Intrinsic::CopySign
+                        | Intrinsic::Floor
+                        | Intrinsic::Ceil
+                        | Intrinsic::Trunc
+                        | Intrinsic::Round
+                        | Intrinsic::RoundEven
+                        | Intrinsic::Rint
+                        | Intrinsic::NearbyInt
+                        | Intrinsic::MinNum
+                        | Intrinsic::MaxNum
+                )
+            }),
         }
     }
 
@@ -145,9 +183,14 @@ impl<'a> Combiner<'a> {
             return Some(self.first_byte(text, ty));
         } else {
             // An offset into a string that has one zero, at the end of its array.
-            let gep = self.body.def(text, Opcode::Gep).filter(|&gep| self.body.op(gep).inner_type == Type::I8 && self.has_flags(text, Flags::INBOUNDS))?;
+            let gep = self
+                .body
+                .def(text, Opcode::Gep)
+                .filter(|&gep| self.body.op(gep).inner_type == Type::I8 && self.has_flags(text, Flags::INBOUNDS))?;
             let &[start, offset] = self.body.operands(gep) else { return None };
-            let is_whole = start.as_global().is_some() && self.string(start)?.len() + 1 == fold::c_bytes(self.env, start)?.len() && self.ty(offset) == ty;
+            let is_whole = start.as_global().is_some()
+                && self.string(start)?.len() + 1 == fold::c_bytes(self.env, start)?.len()
+                && self.ty(offset) == ty;
             let full = length(start).filter(|_| is_whole && limit.is_none())?;
             self.binary(Opcode::Sub, full, offset)
         };
@@ -156,7 +199,8 @@ impl<'a> Combiner<'a> {
 
     fn fold_comparison(&mut self, call: Inst, function: LibFunc, args: &[Value]) -> Folded {
         let (ty, left, right, len) = (self.ty(call), args[0], args[1], args.get(2).copied());
-        let (is_string, count) = (matches!(function, LibFunc::Strcmp | LibFunc::Strncmp), len.and_then(|len| self.cx.as_u64(len)));
+        let (is_string, count) =
+            (matches!(function, LibFunc::Strcmp | LibFunc::Strncmp), len.and_then(|len| self.cx.as_u64(len)));
         if left == right || count == Some(0) {
             return Some(self.cx.zero(ty));
         }
@@ -177,13 +221,16 @@ impl<'a> Combiner<'a> {
         if is_string || !(function == LibFunc::Bcmp || self.is_only_tested(call)) {
             return None;
         }
-        if let Some(count) = count.filter(|&count| count <= 8 && self.cx.data_layout().is_legal_width(8 * count as u32)) {
+        if let Some(count) = count.filter(|&count| count <= 8 && self.cx.data_layout().is_legal_width(8 * count as u32))
+        {
             let word = Type::int(8 * count as u32);
-            let [left, right] = [left, right].map(|pointer| self.make(Op::load(word, self.query().known_align(pointer)), &[pointer]));
+            let [left, right] =
+                [left, right].map(|pointer| self.make(Op::load(word, self.query().known_align(pointer)), &[pointer]));
             let differ = self.compare(Pred::Ne, left, right);
             return Some(self.cast(Opcode::ZExt, differ, ty));
         }
-        (function == LibFunc::Memcmp && self.cx.target().triple.contains("linux")).then(|| self.call_library(LibFunc::Bcmp, ty, args))?
+        (function == LibFunc::Memcmp && self.cx.target().triple.contains("linux"))
+            .then(|| self.call_library(LibFunc::Bcmp, ty, args))?
     }
 
     fn fold_search(&mut self, function: LibFunc, ty: Type, args: &[Value]) -> Folded {
@@ -195,7 +242,9 @@ impl<'a> Combiner<'a> {
                 let len = self.call_library(Strlen, self.ty(self.size(0)), &[start])?;
                 return Some(self.advance(start, len));
             }
-            Strchr if byte.is_none() => return self.call_library(Memchr, ty, &[start, wanted, self.size(text?.len() + 1)]),
+            Strchr if byte.is_none() => {
+                return self.call_library(Memchr, ty, &[start, wanted, self.size(text?.len() + 1)]);
+            }
             Strchr => text?.iter().position(|&other| Some(other) == byte),
             Strrchr => byte.and(text)?.iter().rposition(|&other| Some(other) == byte),
             Memchr | Memrchr if self.cx.is_zero(args[2]) => None,
@@ -205,15 +254,22 @@ impl<'a> Combiner<'a> {
                 return Some(self.select(is_found, start, self.cx.zero(ty)));
             }
             Memchr => {
-                let Some(position) = byte.and(fold::c_bytes(self.env, start))?.iter().position(|&other| Some(other) == byte) else { return Some(self.cx.zero(ty)) };
-                let (is_reached, found) = (self.compare(Pred::Ugt, args[2], self.size(position)), self.found(start, Some(position)));
+                let Some(position) =
+                    byte.and(fold::c_bytes(self.env, start))?.iter().position(|&other| Some(other) == byte)
+                else {
+                    return Some(self.cx.zero(ty));
+                };
+                let (is_reached, found) =
+                    (self.compare(Pred::Ugt, args[2], self.size(position)), self.found(start, Some(position)));
                 return Some(self.select(is_reached, found, self.cx.zero(ty)));
             }
             Memrchr => byte.and(self.bytes(start, args[2]))?.iter().rposition(|&other| Some(other) == byte),
             Strstr if start == wanted => Some(0),
             Strstr | Strpbrk => match (text, self.string(wanted)?) {
                 (_, []) => (function == Strstr).then_some(0),
-                (None, &[only]) => return self.call_library(Strchr, ty, &[start, self.cx.uint(Type::I32, only.into())]),
+                (None, &[only]) => {
+                    return self.call_library(Strchr, ty, &[start, self.cx.uint(Type::I32, only.into())]);
+                }
                 (text, needle) if function == Strstr => text?.windows(needle.len()).position(|window| window == needle),
                 (text, set) => text?.iter().position(|other| set.contains(other)),
             },
@@ -221,7 +277,9 @@ impl<'a> Combiner<'a> {
                 let count = match (text, self.string(wanted)) {
                     (Some([]), _) => 0,
                     (_, Some([])) if function == Strspn => 0,
-                    (text, set) => text.zip(set).map(|(text, set)| text.iter().take_while(|other| set.contains(other) == (function == Strspn)).count())?,
+                    (text, set) => text.zip(set).map(|(text, set)| {
+                        text.iter().take_while(|other| set.contains(other) == (function == Strspn)).count()
+                    })?,
                 };
                 return Some(self.cx.uint(ty, count as u64));
             }
@@ -236,7 +294,8 @@ impl<'a> Combiner<'a> {
             return Some(to);
         }
         let Some(len) = self.string(from).map(<[u8]>::len) else {
-            return (function == Stpcpy && !self.body.has_uses(call)).then(|| self.call_library(Strcpy, self.ty(call), args))?;
+            return (function == Stpcpy && !self.body.has_uses(call))
+                .then(|| self.call_library(Strcpy, self.ty(call), args))?;
         };
         let count = || usize::try_from(self.cx.as_u64(limit?)?).ok();
         let (start, copied) = match function {
@@ -260,7 +319,8 @@ impl<'a> Combiner<'a> {
         let base = u32::try_from(base).ok().filter(|base| (2..=36).contains(base))?;
         let number = ApInt::from_i128(128, i128::from_str_radix(text, base).ok()?);
         let width = ty.int_width()?;
-        (if signed { number.significant_bits() } else { number.active_bits() } <= width).then(|| self.cx.ap_int(ty, number.trunc(width)))
+        (if signed { number.significant_bits() } else { number.active_bits() } <= width)
+            .then(|| self.cx.ap_int(ty, number.trunc(width)))
     }
 
     fn fold_output(&mut self, call: Inst, function: LibFunc, args: &[Value]) -> Folded {
@@ -269,7 +329,9 @@ impl<'a> Combiner<'a> {
         let text = || self.string(args[usize::from(matches!(function, Fprintf | Sprintf))]);
         let is_literal = |text: &[u8]| !text.contains(&b'%');
         match (function, args) {
-            (Fwrite, &[_, size, count, _]) if self.cx.is_zero(size) || self.cx.is_zero(count) => return Some(self.cx.zero(ty)),
+            (Fwrite, &[_, size, count, _]) if self.cx.is_zero(size) || self.cx.is_zero(count) => {
+                return Some(self.cx.zero(ty));
+            }
             (Sprintf, &[to, format]) => {
                 let len = text().filter(|text| is_literal(text))?.len();
                 self.transfer(Intrinsic::Memcpy, to, format, self.size(len + 1));
@@ -293,8 +355,12 @@ impl<'a> Combiner<'a> {
             (Printf, b"%s\n", &[_, line]) if is(line, Type::PTR) => self.call_library(Puts, ty, &[line]),
             (Fprintf, b"%c", &[file, _, byte]) if is(byte, ty) => self.call_library(Fputc, ty, &[byte, file]),
             (Fprintf, b"%s", &[file, _, text]) if is(text, Type::PTR) => self.call_library(Fputs, ty, &[text, file]),
-            (Sprintf, b"%s", &[to, _, from]) if is(from, Type::PTR) => self.call_library(Strcpy, Type::PTR, &[to, from]),
-            (Fprintf, text, &[file, format]) | (Fputs, text, &[format, file]) if function == Fputs || is_literal(text) => {
+            (Sprintf, b"%s", &[to, _, from]) if is(from, Type::PTR) => {
+                self.call_library(Strcpy, Type::PTR, &[to, from])
+            }
+            (Fprintf, text, &[file, format]) | (Fputs, text, &[format, file])
+                if function == Fputs || is_literal(text) =>
+            {
                 let args = [format, self.size(text.len()), self.size(1), file];
                 self.call_library(Fwrite, self.ty(self.size(0)), &args)
             }

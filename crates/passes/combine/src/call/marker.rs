@@ -19,12 +19,15 @@ impl Combiner<'_> {
             };
             return self.retain_bundles(call, says_something).then_some(call.into());
         }
-        let is_twin = |other| self.body.intrinsic(other) == Some(Intrinsic::Assume) && self.body.arg(other, 0) == condition;
+        let is_twin =
+            |other| self.body.intrinsic(other) == Some(Intrinsic::Assume) && self.body.arg(other, 0) == condition;
         if self.preceding(call).any(is_twin) {
             return self.erase(call);
         }
         let negated = self.complemented(condition);
-        if let Some(Connective { is_and, left, right, .. }) = self.connective(negated.unwrap_or(condition)) && is_and == negated.is_none() {
+        if let Some(Connective { is_and, left, right, .. }) = self.connective(negated.unwrap_or(condition))
+            && is_and == negated.is_none()
+        {
             let [left, right] = [left, right].map(|part| if is_and { part } else { self.not(part) });
             self.body.create_before(call, self.body.op(call), &[self.body.callee(call), left]);
             return self.replace_operand(call, 1, right);
@@ -41,11 +44,17 @@ impl Combiner<'_> {
 
     /// Erases the end of a range together with its start, if only other such markers lie between.
     pub(super) fn fold_empty_range(&mut self, end: Inst, start: Intrinsic) -> Folded {
-        if [Attr::SanitizeAddress, Attr::SanitizeMemory, Attr::SanitizeHwAddress].into_iter().any(|attr| self.env.has(attr)) {
+        if [Attr::SanitizeAddress, Attr::SanitizeMemory, Attr::SanitizeHwAddress]
+            .into_iter()
+            .any(|attr| self.env.has(attr))
+        {
             return None;
         }
-        let is_marker = |&inst: &Inst| self.body.intrinsic(inst).is_some_and(|other| other == start || Some(other) == self.body.intrinsic(end));
-        let begin = self.preceding(end).take_while(is_marker).find(|&inst| self.body.args(inst) == self.body.args(end))?;
+        let is_marker = |&inst: &Inst| {
+            self.body.intrinsic(inst).is_some_and(|other| other == start || Some(other) == self.body.intrinsic(end))
+        };
+        let begin =
+            self.preceding(end).take_while(is_marker).find(|&inst| self.body.args(inst) == self.body.args(end))?;
         (self.body.intrinsic(begin) == Some(start)).then(|| {
             self.body.erase(begin);
             self.erase(end)
@@ -55,10 +64,13 @@ impl Combiner<'_> {
     /// Restoring the stack does nothing right after saving it, or right before restoring it again or returning.
     pub(super) fn fold_stack_restore(&mut self, call: Inst) -> Folded {
         let is_quiet = |&inst: &Inst| self.body.opcode(inst).is_pure();
-        let is_just_saved = self.preceding(call).find(|inst| !is_quiet(inst)).is_some_and(|save| self.body.arg(call, 0) == save.into() && self.body.intrinsic(save) == Some(Intrinsic::StackSave));
+        let is_just_saved = self.preceding(call).find(|inst| !is_quiet(inst)).is_some_and(|save| {
+            self.body.arg(call, 0) == save.into() && self.body.intrinsic(save) == Some(Intrinsic::StackSave)
+        });
         let mut following = std::iter::successors(self.body.next_inst(call), |&inst| self.body.next_inst(inst)).take(8);
         let is_superseded = following.find(|inst| !is_quiet(inst)).is_some_and(|next| {
-            matches!(self.body.opcode(next), Opcode::Ret | Opcode::Resume) || self.body.intrinsic(next) == Some(Intrinsic::StackRestore)
+            matches!(self.body.opcode(next), Opcode::Ret | Opcode::Resume)
+                || self.body.intrinsic(next) == Some(Intrinsic::StackRestore)
         });
         (is_just_saved || is_superseded).then(|| self.erase(call))?
     }

@@ -17,10 +17,53 @@ pub(crate) fn is_lanewise_arithmetic(intrinsic: Intrinsic) -> bool {
     use Intrinsic::*;
     matches!(
         intrinsic,
-        Abs | Ctlz | Cttz | Bswap | BitReverse | Ctpop | SMax | SMin | UMax | UMin | SAddSat | UAddSat | SSubSat | USubSat
-            | SCmp | UCmp | Fshl | Fshr | Sqrt | Sin | Cos | Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Fabs | Floor | Ceil | Trunc
-            | Rint | NearbyInt | Round | RoundEven | Pow | CopySign | MinNum | MaxNum | Minimum | Maximum | MinimumNum
-            | MaximumNum | Fma | FMulAdd | Ldexp | IsFpClass | Canonicalize
+        Abs | Ctlz
+            | Cttz
+            | Bswap
+            | BitReverse
+            | Ctpop
+            | SMax
+            | SMin
+            | UMax
+            | UMin
+            | SAddSat
+            | UAddSat
+            | SSubSat
+            | USubSat
+            | SCmp
+            | UCmp
+            | Fshl
+            | Fshr
+            | Sqrt
+            | Sin
+            | Cos
+            | Exp
+            | Exp2
+            | Exp10
+            | Log
+            | Log2
+            | Log10
+            | Fabs
+            | Floor
+            | Ceil
+            | Trunc
+            | Rint
+            | NearbyInt
+            | Round
+            | RoundEven
+            | Pow
+            | CopySign
+            | MinNum
+            | MaxNum
+            | Minimum
+            | Maximum
+            | MinimumNum
+            | MaximumNum
+            | Fma
+            | FMulAdd
+            | Ldexp
+            | IsFpClass
+            | Canonicalize
     )
 }
 
@@ -34,7 +77,9 @@ impl Combiner<'_> {
         if self.is_must_tail(call) {
             return None;
         }
-        if self.body.has_uses(call) && let Some(simpler) = self.query().simplify_inst(call) {
+        if self.body.has_uses(call)
+            && let Some(simpler) = self.query().simplify_inst(call)
+        {
             self.body.replace_all_uses(call, simpler);
             return Some(call.into());
         }
@@ -50,13 +95,17 @@ impl Combiner<'_> {
         if !is_declared && !self.env.call_has(self.body, call, Attr::AllocKind) {
             return None;
         }
-        if self.is_removable_allocation(call) && let Some(removed) = self.remove_unread_object(call) {
+        if self.is_removable_allocation(call)
+            && let Some(removed) = self.remove_unread_object(call)
+        {
             return Some(removed);
         }
         if !is_call || !self.body.bundles(call).is_empty() {
             return None;
         }
-        if self.ty(call).is_void() && heap::freed_pointer(self.env, self.body, call).is_some_and(|pointer| self.cx.is_zero(pointer)) {
+        if self.ty(call).is_void()
+            && heap::freed_pointer(self.env, self.body, call).is_some_and(|pointer| self.cx.is_zero(pointer))
+        {
             return self.erase(call);
         }
         let function = LibFunc::of_call(self.env, self.body, call)?;
@@ -104,7 +153,13 @@ impl Combiner<'_> {
     fn infer_poison_argument(&mut self, call: Inst, intrinsic: Intrinsic) -> Folded {
         let is_promised = self.body.arg(call, 1) == Value::TRUE;
         let (value, query) = (self.body.arg(call, 0), self.query());
-        let never_occurs = || if intrinsic == Intrinsic::Abs { !query.range(value).smin().is_signed_min() } else { query.is_non_zero(value) };
+        let never_occurs = || {
+            if intrinsic == Intrinsic::Abs {
+                !query.range(value).smin().is_signed_min()
+            } else {
+                query.is_non_zero(value)
+            }
+        };
         (!is_promised && never_occurs()).then(|| self.replace_operand(call, 2, Value::TRUE))?
     }
 

@@ -27,7 +27,12 @@ impl Combiner<'_> {
                 let inner = self.source(source, Opcode::AddrSpaceCast)?;
                 Some(self.cast(Opcode::AddrSpaceCast, inner, op.ty))
             }
-            _ => first!(self.rewrite(inst), self.fold_float_cast(inst, source), self.distribute(inst), self.infer_cast_flags(inst, source)),
+            _ => first!(
+                self.rewrite(inst),
+                self.fold_float_cast(inst, source),
+                self.distribute(inst),
+                self.infer_cast_flags(inst, source)
+            ),
         }
     }
 
@@ -73,14 +78,20 @@ impl Combiner<'_> {
             let address = self.cast(op.opcode, pointer, whole);
             return Some(self.resize(address, op.ty, false));
         }
-        if let Some([base, mask]) = self.call_of(pointer, ferropt_ir::Intrinsic::PtrMask).filter(|_| self.one_use(pointer)) {
+        if let Some([base, mask]) =
+            self.call_of(pointer, ferropt_ir::Intrinsic::PtrMask).filter(|_| self.one_use(pointer))
+        {
             let address = self.cast(op.opcode, base, whole);
             return Some(self.binary(Opcode::And, address, mask));
         }
         // An offset from an integer is a sum.
         let gep = self.sole(pointer).filter(|&gep| self.has_known_offset(gep))?;
         let base = self.body.operand(gep, 0);
-        let start = if self.cx.is_zero(base) { self.cx.zero(whole) } else { self.source(base, Opcode::IntToPtr).filter(|&bits| self.ty(bits) == whole)? };
+        let start = if self.cx.is_zero(base) {
+            self.cx.zero(whole)
+        } else {
+            self.source(base, Opcode::IntToPtr).filter(|&bits| self.ty(bits) == whole)?
+        };
         let offset = self.total_offset(&[gep], pointer);
         Some(self.binary(Opcode::Add, offset, start))
     }

@@ -21,8 +21,12 @@ impl Combiner<'_> {
         let root = self.sole(source).filter(|&root| !self.body.opcode(root).is_cast())?;
         // An extension that only a truncation uses goes with that.
         let is_undone = || self.body.single_user(cast).is_some_and(|user| self.body.opcode(user) == Opcode::Trunc);
-        let is_better = if op.ty.is_vector() { op.opcode == Opcode::Trunc } else { self.may_retype(self.ty(source), op.ty) };
-        if !is_better || op.opcode != Opcode::Trunc && (narrow == 1 || is_undone()) || !self.can_retype(root.into(), op.ty, MAX_DEPTH) {
+        let is_better =
+            if op.ty.is_vector() { op.opcode == Opcode::Trunc } else { self.may_retype(self.ty(source), op.ty) };
+        if !is_better
+            || op.opcode != Opcode::Trunc && (narrow == 1 || is_undone())
+            || !self.can_retype(root.into(), op.ty, MAX_DEPTH)
+        {
             return None;
         }
         let result = self.retype(source, op.ty, op.opcode == Opcode::SExt);
@@ -58,7 +62,11 @@ impl Combiner<'_> {
             Opcode::Select => can(&operands[1..]),
             // A phi with one use that is on no cycle through that use.
             Opcode::Phi => {
-                let is_forward = |(value, pred)| !self.dom.is_retreating_edge(pred, self.body.block_of(inst)) && self.dom.is_reachable(pred) && can(&[value]);
+                let is_forward = |(value, pred)| {
+                    !self.dom.is_retreating_edge(pred, self.body.block_of(inst))
+                        && self.dom.is_reachable(pred)
+                        && can(&[value])
+                };
                 operands.len() <= 2 * MAX_PHI_ENTRIES && self.body.incoming(inst).all(is_forward)
             }
             Opcode::Shl if new > old => operands[1].is_const() && can(operands) && is_small_amount(),
@@ -68,8 +76,12 @@ impl Combiner<'_> {
             Opcode::AShr => can(operands) && is_small_amount() && fits_signed(operands[0]),
             Opcode::UDiv | Opcode::URem => can(operands) && operands.iter().all(|&operand| fits_unsigned(operand)),
             Opcode::Call => match op.intrinsic() {
-                Some(Intrinsic::UMin | Intrinsic::UMax) => can(&operands[1..]) && operands[1..].iter().all(|&arg| fits_unsigned(arg)),
-                Some(Intrinsic::SMin | Intrinsic::SMax) => can(&operands[1..]) && operands[1..].iter().all(|&arg| fits_signed(arg)),
+                Some(Intrinsic::UMin | Intrinsic::UMax) => {
+                    can(&operands[1..]) && operands[1..].iter().all(|&arg| fits_unsigned(arg))
+                }
+                Some(Intrinsic::SMin | Intrinsic::SMax) => {
+                    can(&operands[1..]) && operands[1..].iter().all(|&arg| fits_signed(arg))
+                }
                 _ => false,
             },
             _ => false,
@@ -87,12 +99,14 @@ impl Combiner<'_> {
             }
             Opcode::Phi => {
                 let incoming: SmallVec<[_; MAX_PHI_ENTRIES]> = this.body.incoming(inst).collect();
-                let entries: SmallVec<[_; MAX_PHI_ENTRIES]> = incoming.into_iter().map(|(value, pred)| (this.retype(value, ty, signed), pred)).collect();
+                let entries: SmallVec<[_; MAX_PHI_ENTRIES]> =
+                    incoming.into_iter().map(|(value, pred)| (this.retype(value, ty, signed), pred)).collect();
                 this.phi_like(inst, &entries)
             }
             _ => {
                 let start = usize::from(op.opcode == Opcode::Call);
-                let (left, right) = (this.retype(operands[start], ty, signed), this.retype(operands[start + 1], ty, signed));
+                let (left, right) =
+                    (this.retype(operands[start], ty, signed), this.retype(operands[start + 1], ty, signed));
                 match op.intrinsic() {
                     Some(intrinsic) => this.simple_intrinsic(intrinsic, &[left, right]),
                     None => this.binary(op.opcode, left, right),

@@ -12,7 +12,8 @@ use crate::driver::{Combiner, Folded};
 use crate::inspect::Connective;
 use crate::visit::first;
 
-const PREDICATES: [Pred; 10] = [Pred::Eq, Pred::Ne, Pred::Ult, Pred::Ule, Pred::Ugt, Pred::Uge, Pred::Slt, Pred::Sle, Pred::Sgt, Pred::Sge];
+const PREDICATES: [Pred; 10] =
+    [Pred::Eq, Pred::Ne, Pred::Ult, Pred::Ule, Pred::Ugt, Pred::Uge, Pred::Slt, Pred::Sle, Pred::Sgt, Pred::Sge];
 
 /// `(value & mask) == bits`, or its opposite.
 #[derive(Clone)]
@@ -32,7 +33,11 @@ impl Combiner<'_> {
         }
         // `(a & b) & c`, where `c` merges with one of the two.
         for (nested, other, is_first) in [(outer.left, outer.right, true), (outer.right, outer.left, false)] {
-            let Some(inner) = self.connective(nested).filter(|inner| inner.is_and == outer.is_and && self.one_use(nested)) else { continue };
+            let Some(inner) =
+                self.connective(nested).filter(|inner| inner.is_and == outer.is_and && self.one_use(nested))
+            else {
+                continue;
+            };
             let is_lazy = inner.is_lazy || outer.is_lazy;
             let ordered = |part| if is_first { (part, other) } else { (other, part) };
             for (part, rest, part_is_left) in [(inner.left, inner.right, true), (inner.right, inner.left, false)] {
@@ -51,7 +56,12 @@ impl Combiner<'_> {
         if !is_test(pair.left) || !is_test(pair.right) {
             return self.merge_float_tests(pair);
         }
-        first!(self.merge_orders(pair), self.merge_regions(pair), self.merge_bit_tests(pair), self.substitute_equality(pair))
+        first!(
+            self.merge_orders(pair),
+            self.merge_regions(pair),
+            self.merge_bit_tests(pair),
+            self.substitute_equality(pair)
+        )
     }
 
     /// The outcomes of two comparisons of the same operands.
@@ -78,7 +88,9 @@ impl Combiner<'_> {
         if let Some((a, b, p, q)) = self.common_operands(left, right) {
             return self.test_outcomes(a, b, (p | q) & !(p & q));
         }
-if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::FloatClass::symmetric_difference) { return Some(merged); }
+        if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::FloatClass::symmetric_difference) {
+            return Some(merged);
+        }
         let (value, p, q) = self.common_regions(left, right, true)?;
         let region = p.exact_intersect(&q.inverse())?.exact_union(&q.exact_intersect(&p.inverse())?)?;
         (self.one_use(left) || self.one_use(right)).then(|| self.test_region(value, &region))
@@ -95,7 +107,9 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
             if let Some((inner, offset)) = self.with_constant(value, Opcode::Add) {
                 found.push((inner, region.offset(&offset.neg())));
             } else if let Some((inner, mask)) = self.with_constant(value, Opcode::And)
-                && pred.is_equality() && mask.is_negated_power_of_two() && bound.is_subset_of(&mask)
+                && pred.is_equality()
+                && mask.is_negated_power_of_two()
+                && bound.is_subset_of(&mask)
             {
                 let block = Range::inclusive(bound.clone(), bound.or(&mask.not()));
                 found.push((inner, if (pred == Pred::Eq) == outcome { block } else { block.inverse() }));
@@ -106,7 +120,10 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
 
     fn common_regions(&self, left: Value, right: Value, outcome: bool) -> Option<(Value, Range, Range)> {
         let (first, second) = (self.regions(left, outcome), self.regions(right, outcome));
-        first.into_iter().rev().find_map(|(value, p)| second.iter().find(|(other, _)| *other == value).map(|(_, q)| (value, p, q.clone())))
+        first
+            .into_iter()
+            .rev()
+            .find_map(|(value, p)| second.iter().find(|(other, _)| *other == value).map(|(_, q)| (value, p, q.clone())))
     }
 
     fn merge_regions(&mut self, pair: Connective) -> Folded {
@@ -117,9 +134,18 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
             None => {
                 // Two ranges that differ in one bit are one range of the value without that bit.
                 let bit = p.lower().xor(q.lower());
-                let is_twin = bit.is_power_of_two() && p.last().xor(q.last()) == bit && p.span() == q.span() && p.span().ult(&bit);
-                let is_uniform = |range: &Range| !range.wraps_unsigned() && !range.lower().xor(range.last()).intersects(&bit);
-                if !is_twin || !is_uniform(&p) || !is_uniform(&q) || !self.one_use(pair.left) || !self.one_use(pair.right) {
+                let is_twin = bit.is_power_of_two()
+                    && p.last().xor(q.last()) == bit
+                    && p.span() == q.span()
+                    && p.span().ult(&bit);
+                let is_uniform =
+                    |range: &Range| !range.wraps_unsigned() && !range.lower().xor(range.last()).intersects(&bit);
+                if !is_twin
+                    || !is_uniform(&p)
+                    || !is_uniform(&q)
+                    || !self.one_use(pair.left)
+                    || !self.one_use(pair.right)
+                {
                     return None;
                 }
                 value = self.binary_constant(Opcode::And, value, bit.not());
@@ -139,7 +165,8 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
             let region = Range::exact_region(pred, &self.int(bound)?);
             let as_block = |region: Range, equal| {
                 let low = region.span();
-                let is_block = !region.is_empty() && (low.is_zero() || low.is_mask()) && !region.lower().intersects(&low);
+                let is_block =
+                    !region.is_empty() && (low.is_zero() || low.is_mask()) && !region.lower().intersects(&low);
                 is_block.then(|| BitTest { value, mask: low.not(), bits: region.lower().clone(), equal })
             };
             as_block(region.clone(), true).or_else(|| as_block(region.inverse(), false))?
@@ -173,7 +200,9 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
             (true, true) => BitTest { mask: a.mask.or(&b.mask), bits: a.bits.or(&b.bits), ..a },
             (true, false) if conflicts => a,
             (true, false) if beyond.is_zero() => return Some(self.truth(!pair.is_and)),
-            (true, false) if beyond.is_power_of_two() => BitTest { mask: a.mask.or(&beyond), bits: a.bits.or(&beyond.and_not(&b.bits)), ..a },
+            (true, false) if beyond.is_power_of_two() => {
+                BitTest { mask: a.mask.or(&beyond), bits: a.bits.or(&beyond.and_not(&b.bits)), ..a }
+            }
             // Of two patterns to avoid, one includes the other.
             (false, false) if !conflicts && beyond.is_zero() => b,
             (false, false) if !conflicts && a.mask.is_subset_of(&b.mask) => a,
@@ -191,7 +220,8 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
         let deciding = if pair.is_and { Pred::Eq } else { Pred::Ne };
         for (equality, other, is_first) in [(pair.left, pair.right, true), (pair.right, pair.left, false)] {
             let ((pred, x, constant), (order, a, b)) = (self.comparison(equality)?, self.comparison(other)?);
-            let is_plain = constant.is_const() && ferropt_ir::fold::is_plain(self.cx, constant) && constant.as_global().is_none();
+            let is_plain =
+                constant.is_const() && ferropt_ir::fold::is_plain(self.cx, constant) && constant.as_global().is_none();
             if pred != deciding || !is_plain || x != a && x != b || a.is_const() || b.is_const() {
                 continue;
             }
@@ -201,7 +231,12 @@ if let Some(merged) = self.merge_class_tests(left, right, ferropt_ir::float::Flo
                 None if self.one_use(other) => self.compare(order, a, b),
                 None => continue,
             };
-            return Some(self.connect(Connective { left: equality, right: substituted, is_lazy: pair.is_lazy && is_first, ..pair }));
+            return Some(self.connect(Connective {
+                left: equality,
+                right: substituted,
+                is_lazy: pair.is_lazy && is_first,
+                ..pair
+            }));
         }
         None
     }

@@ -18,7 +18,11 @@ impl Combiner<'_> {
             return self.swap_comparison(inst);
         }
         if self.width(left) == 0 {
-            return first!(self.fold_pointer_compare(inst), self.distribute(inst), self.prefer_canonical_predicate(inst));
+            return first!(
+                self.fold_pointer_compare(inst),
+                self.distribute(inst),
+                self.prefer_canonical_predicate(inst)
+            );
         }
         let bound = self.int(right);
         first!(
@@ -27,10 +31,11 @@ impl Combiner<'_> {
             self.rewrite(inst),
             self.fold_outcome_table(inst),
             self.fold_address_compare(pred, left, right),
-self.distribute(inst),
-self.fold_shuffled_operands(inst),
-match &bound {
-                Some(bound) => first!(self.fold_compare_of_table(pred, left, bound), self.tighten(inst, pred, left, bound)),
+            self.distribute(inst),
+            self.fold_shuffled_operands(inst),
+            match &bound {
+                Some(bound) =>
+                    first!(self.fold_compare_of_table(pred, left, bound), self.tighten(inst, pred, left, bound)),
                 None => self.infer_same_sign(inst, pred, left, right),
             },
             self.prefer_canonical_predicate(inst),
@@ -72,7 +77,8 @@ match &bound {
         let width = bound.width();
         if pred.is_equality() {
             // A value with one possible bit is compared with zero.
-            let is_that_bit = bound.is_power_of_two() && width <= 128 && self.known(value).maybe_ones() == bound.low_u128();
+            let is_that_bit =
+                bound.is_power_of_two() && width <= 128 && self.known(value).maybe_ones() == bound.low_u128();
             return is_that_bit.then(|| self.recompare(inst, pred.inverse(), self.cx.zero(self.ty(value))))?;
         }
         let region = Range::exact_region(pred, bound);
@@ -83,7 +89,10 @@ match &bound {
         }
         let possible = self.query().range(value);
         for (part, pred) in [(region.clone(), Pred::Eq), (region.inverse(), Pred::Ne)] {
-            let only = part.as_single().cloned().or_else(|| part.intersect(&possible).as_single().filter(|_| !is_sign_test).cloned());
+            let only = part
+                .as_single()
+                .cloned()
+                .or_else(|| part.intersect(&possible).as_single().filter(|_| !is_sign_test).cloned());
             if let Some(only) = only.filter(|only| part.contains(only)) {
                 return self.recompare(inst, pred, self.constant(value, only));
             }
@@ -94,11 +103,15 @@ match &bound {
             Pred::Ult | Pred::Slt => bound.trailing_zeros(),
             _ => bound.trailing_ones(),
         };
-        if (1..width).contains(&ignored) && width <= 128 && self.demand(inst, 0, ApInt::high_bits(width, width - ignored).low_u128(), 0) {
+        if (1..width).contains(&ignored)
+            && width <= 128
+            && self.demand(inst, 0, ApInt::high_bits(width, width - ignored).low_u128(), 0)
+        {
             self.body.set_flags(inst, Flags::empty());
             return Some(inst.into());
         }
-        let has_same_sign = if bound.is_negative() { possible.is_all_negative() } else { possible.is_all_non_negative() };
+        let has_same_sign =
+            if bound.is_negative() { possible.is_all_negative() } else { possible.is_all_non_negative() };
         has_same_sign.then(|| self.mark_same_sign(inst))?
     }
 
@@ -106,7 +119,8 @@ match &bound {
         let is_done = pred.is_equality() || pred.is_unsigned() && self.has_flags(inst.into(), Flags::SAME_SIGN);
         let is_promising = |value: Value| self.opcode_of(value) != Some(Opcode::Load);
         let (first, second) = if is_promising(left) { (right, left) } else { (left, right) };
-        (!is_done && self.query().is_non_negative(first) && self.query().is_non_negative(second)).then(|| self.mark_same_sign(inst))?
+        (!is_done && self.query().is_non_negative(first) && self.query().is_non_negative(second))
+            .then(|| self.mark_same_sign(inst))?
     }
 
     fn mark_same_sign(&mut self, inst: Inst) -> Folded {

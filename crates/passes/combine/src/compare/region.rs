@@ -43,13 +43,24 @@ fn fit(region: &Range, domain: &Range, signed: bool) -> Option<Range> {
     let (inside, outside) = (region.exact_intersect(domain), region.inverse().exact_intersect(domain));
     let agrees = |candidate: &Range| {
         inside.as_ref().is_some_and(|inside| candidate.exact_intersect(domain).as_ref() == Some(inside))
-            || outside.as_ref().is_some_and(|outside| candidate.inverse().exact_intersect(domain).as_ref() == Some(outside))
+            || outside
+                .as_ref()
+                .is_some_and(|outside| candidate.inverse().exact_intersect(domain).as_ref() == Some(outside))
     };
-    let is_simple = |candidate: &Range| candidate.is_empty() || candidate.is_full() || candidate.to_comparison().2.is_zero();
-    let starts = if signed { [ApInt::signed_min(width), ApInt::zero(width)] } else { [ApInt::zero(width), ApInt::signed_min(width)] };
-    let orders = starts.into_iter().flat_map(|start| [Range::half_open(start.clone(), region.upper()), Range::half_open(region.lower().clone(), start)]);
+    let is_simple =
+        |candidate: &Range| candidate.is_empty() || candidate.is_full() || candidate.to_comparison().2.is_zero();
+    let starts = if signed {
+        [ApInt::signed_min(width), ApInt::zero(width)]
+    } else {
+        [ApInt::zero(width), ApInt::signed_min(width)]
+    };
+    let orders = starts.into_iter().flat_map(|start| {
+        [Range::half_open(start.clone(), region.upper()), Range::half_open(region.lower().clone(), start)]
+    });
     let exact = [inside.clone(), outside.as_ref().map(Range::inverse)].into_iter().flatten();
-    let is_point = |range: &Range| range.is_empty() || range.is_full() || range.as_single().is_some() || range.single_missing().is_some();
+    let is_point = |range: &Range| {
+        range.is_empty() || range.is_full() || range.as_single().is_some() || range.single_missing().is_some()
+    };
     exact.filter(is_point).chain([region.clone()].into_iter().filter(is_simple)).chain(orders.filter(agrees)).next()
 }
 
@@ -60,7 +71,11 @@ impl Combiner<'_> {
         let operands = &operands[usize::from(op.opcode == Opcode::Call).min(operands.len())..];
         if let (Opcode::ZExt | Opcode::SExt, &[inner]) = (op.opcode, operands) {
             let narrow = self.width(inner);
-            let image = if op.opcode == Opcode::ZExt { Range::full(narrow).zext(bound.width()) } else { Range::full(narrow).sext(bound.width()) };
+            let image = if op.opcode == Opcode::ZExt {
+                Range::full(narrow).zext(bound.width())
+            } else {
+                Range::full(narrow).sext(bound.width())
+            };
             let region = Range::exact_region(pred, bound);
             let narrowed = |region: &Range| region.exact_intersect(&image).map(|part| part.trunc(narrow));
             let region = narrowed(&region).or_else(|| Some(narrowed(&region.inverse())?.inverse()))?;
@@ -75,8 +90,13 @@ impl Combiner<'_> {
             return self.fold_offset_region(def, pred, inner, &constant, &region);
         }
         let function = monotone(op.opcode, op.flags, op.intrinsic(), pred).filter(|_| bound.width() <= MAX_WIDTH)?;
-        let is_valid = !(op.opcode.is_shift() && constant.limited(u32::MAX) >= bound.width() || constant.is_zero() && op.opcode != Opcode::Call);
-        if !is_valid || op.opcode == Opcode::Call && !self.one_use(def) && op.intrinsic().is_some_and(|intrinsic| !intrinsic.is_int_min_max()) {
+        let is_valid = !(op.opcode.is_shift() && constant.limited(u32::MAX) >= bound.width()
+            || constant.is_zero() && op.opcode != Opcode::Call);
+        if !is_valid
+            || op.opcode == Opcode::Call
+                && !self.one_use(def)
+                && op.intrinsic().is_some_and(|intrinsic| !intrinsic.is_int_min_max())
+        {
             return None;
         }
         let (preimage, domain) = function.preimage(&constant, &region)?;
@@ -84,7 +104,8 @@ impl Combiner<'_> {
             return Some(self.test_region(inner, &simple));
         }
         // Two instructions are better than a division, and no worse than a saturating operation.
-        ((op.opcode.is_division() && !op.has(Flags::EXACT) || op.opcode == Opcode::Call) && self.one_use(def)).then(|| self.test_region(inner, &preimage))
+        ((op.opcode.is_division() && !op.has(Flags::EXACT) || op.opcode == Opcode::Call) && self.one_use(def))
+            .then(|| self.test_region(inner, &preimage))
     }
 
     fn fold_offset_region(&mut self, add: Inst, pred: Pred, inner: Value, offset: &ApInt, region: &Range) -> Folded {
@@ -94,8 +115,16 @@ impl Combiner<'_> {
         }
         let preimage = region.offset(&offset.neg());
         let (min, zero) = (ApInt::signed_min(width), ApInt::zero(width));
-        let signed = if offset.is_negative() { Range::half_open(min.sub(offset), min) } else { Range::half_open(min.clone(), min.sub(offset)) };
-        let domains = [(Flags::NSW, signed), (Flags::NUW, Range::half_open(zero, offset.neg())), (Flags::empty(), Range::full(width))];
+        let signed = if offset.is_negative() {
+            Range::half_open(min.sub(offset), min)
+        } else {
+            Range::half_open(min.clone(), min.sub(offset))
+        };
+        let domains = [
+            (Flags::NSW, signed),
+            (Flags::NUW, Range::half_open(zero, offset.neg())),
+            (Flags::empty(), Range::full(width)),
+        ];
         let mut domains = domains.iter().filter(|(flag, _)| flags.contains(*flag) && !offset.is_zero());
         let simple = domains.find_map(|(_, domain)| fit(&preimage, domain, pred.is_signed()))?;
         Some(self.test_region(inner, &simple))
@@ -105,16 +134,24 @@ impl Combiner<'_> {
 fn monotone(opcode: Opcode, flags: Flags, intrinsic: Option<Intrinsic>, pred: Pred) -> Option<Monotone> {
     let total = |signed, apply| Some(Monotone { signed, overflows: false, apply });
     match (opcode, intrinsic) {
-        (Opcode::UDiv | Opcode::SDiv, _) => Some(Monotone { signed: opcode == Opcode::SDiv, overflows: true, apply: |x, c, _| x / c }),
+        (Opcode::UDiv | Opcode::SDiv, _) => {
+            Some(Monotone { signed: opcode == Opcode::SDiv, overflows: true, apply: |x, c, _| x / c })
+        }
         (Opcode::LShr | Opcode::AShr, _) => total(opcode == Opcode::AShr, |x, c, _| x >> c),
         (Opcode::Shl | Opcode::Mul, _) if flags.intersects(Flags::NUW | Flags::NSW) => {
             let signed = flags.contains(Flags::NSW) && (pred.is_signed() || !flags.contains(Flags::NUW));
-            let apply = if opcode == Opcode::Shl { |x: i128, c, _| x.saturating_mul(1 << c) } else { |x: i128, c, _| x.saturating_mul(c) };
+            let apply = if opcode == Opcode::Shl {
+                |x: i128, c: i128, _| x.saturating_mul(1i128 << c)
+            } else {
+                |x: i128, c: i128, _| x.saturating_mul(c)
+            };
             Some(Monotone { signed, overflows: true, apply })
         }
         (_, Some(Intrinsic::UMin | Intrinsic::SMin)) => total(intrinsic == Some(Intrinsic::SMin), |x, c, _| x.min(c)),
         (_, Some(Intrinsic::UMax | Intrinsic::SMax)) => total(intrinsic == Some(Intrinsic::SMax), |x, c, _| x.max(c)),
-        (_, Some(Intrinsic::UAddSat | Intrinsic::SAddSat)) => total(intrinsic == Some(Intrinsic::SAddSat), |x, c, (min, max)| (x + c).clamp(min, max)),
+        (_, Some(Intrinsic::UAddSat | Intrinsic::SAddSat)) => {
+            total(intrinsic == Some(Intrinsic::SAddSat), |x, c, (min, max)| (x + c).clamp(min, max))
+        }
         (_, Some(Intrinsic::USubSat)) => total(false, |x, c, _| (x - c).max(0)),
         _ => None,
     }
@@ -135,7 +172,11 @@ impl Monotone {
         let between = |low: i128, high: i128| {
             let start = first_where(min, max, |x| if rises { at(x) >= low } else { at(x) <= high });
             let end = first_where(start, max, |x| if rises { at(x) > high } else { at(x) < low });
-            if start == end { Range::empty(width) } else { Range::inclusive(ApInt::from_i128(width, start), ApInt::from_i128(width, end - 1)) }
+            if start == end {
+                Range::empty(width)
+            } else {
+                Range::inclusive(ApInt::from_i128(width, start), ApInt::from_i128(width, end - 1))
+            }
         };
         let preimage = between(read(interval.lower(), self.signed), read(interval.last(), self.signed));
         let domain = if self.overflows { between(min, max) } else { Range::full(width) };

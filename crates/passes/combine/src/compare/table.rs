@@ -38,12 +38,13 @@ impl Combiner<'_> {
             _ if (a, b) == (x, y) => pred,
             _ if (a, b) == (y, x) => pred.swapped(),
             // `x < C + 1` is how `x <= C` is spelled.
-            (Some(bound), Some(pivot)) if a == x && pred.is_strict() => {
-                Some(pred.flip_strictness()).filter(|&weak| Range::exact_region(weak, &pivot) == Range::exact_region(pred, &bound))?
-            }
+            (Some(bound), Some(pivot)) if a == x && pred.is_strict() => Some(pred.flip_strictness())
+                .filter(|&weak| Range::exact_region(weak, &pivot) == Range::exact_region(pred, &bound))?,
             _ => return None,
         };
-        if self.width(a) == 0 || !pred.is_equality() && *leaves.signed.get_or_insert(pred.is_signed()) != pred.is_signed() {
+        if self.width(a) == 0
+            || !pred.is_equality() && *leaves.signed.get_or_insert(pred.is_signed()) != pred.is_signed()
+        {
             return None;
         }
         Some(ApInt::new(8, (order as i64 + 1) as u64).compare(pred, &ApInt::one(8)))
@@ -57,9 +58,12 @@ impl Combiner<'_> {
         let width = self.width(value);
         if let (Case::Bits(bits), 1, true) = (case, width, depth < MAX_DEPTH) {
             let index = leaves.values.iter_mut().position(|leaf| *leaf.get_or_insert(value) == value)?;
-            return (self.cx.lane_count(self.ty(value)) == self.cx.lane_count(self.ty(self.at))).then(|| ApInt::from_bool(bits[index]));
+            return (self.cx.lane_count(self.ty(value)) == self.cx.lane_count(self.ty(self.at)))
+                .then(|| ApInt::from_bool(bits[index]));
         }
-        let inst = value.as_inst().filter(|_| depth > 0 && self.cx.lane_count(self.ty(value)) == self.cx.lane_count(self.ty(self.at)))?;
+        let inst = value
+            .as_inst()
+            .filter(|_| depth > 0 && self.cx.lane_count(self.ty(value)) == self.cx.lane_count(self.ty(self.at)))?;
         let (op, operands) = (self.body.op(inst), self.body.operands(inst));
         let operand = |index: usize, leaves: &mut Leaves| self.evaluate_case(operands[index], case, leaves, depth - 1);
         match (op.opcode, case) {
@@ -80,7 +84,9 @@ impl Combiner<'_> {
                 let (condition, yes, no) = (operand(0, leaves)?, operand(1, leaves)?, operand(2, leaves)?);
                 Some(if condition.is_one() { yes } else { no })
             }
-            (opcode, _) if opcode.is_int_binary() => fold::int_binary(opcode, &operand(0, leaves)?, &operand(1, leaves)?),
+            (opcode, _) if opcode.is_int_binary() => {
+                fold::int_binary(opcode, &operand(0, leaves)?, &operand(1, leaves)?)
+            }
             _ => None,
         }
     }
@@ -90,7 +96,9 @@ impl Combiner<'_> {
         let is_compare = self.body.opcode(inst) == Opcode::ICmp;
         let is_made_of_conditions = |value: &Value| match value.as_inst().map(|def| (self.body.opcode(def), def)) {
             Some((Opcode::ZExt | Opcode::SExt, def)) => self.width(self.body.operand(def, 0)) == 1,
-            Some((Opcode::Add | Opcode::Sub | Opcode::Or, def)) => matches!(self.opcode_of(self.body.operand(def, 1)), Some(Opcode::ZExt | Opcode::SExt)),
+            Some((Opcode::Add | Opcode::Sub | Opcode::Or, def)) => {
+                matches!(self.opcode_of(self.body.operand(def, 1)), Some(Opcode::ZExt | Opcode::SExt))
+            }
             Some((Opcode::Call, def)) => matches!(self.body.intrinsic(def), Some(Intrinsic::SCmp | Intrinsic::UCmp)),
             Some((opcode, _)) => opcode == Opcode::Select,
             None => value.is_const(),
@@ -113,7 +121,12 @@ impl Combiner<'_> {
                 [1, 0, -1] => [y, x],
                 _ => return None,
             };
-            return Some(self.intrinsic(if signed { Intrinsic::SCmp } else { Intrinsic::UCmp }, &[self.ty(inst), self.ty(x)], Flags::empty(), &args));
+            return Some(self.intrinsic(
+                if signed { Intrinsic::SCmp } else { Intrinsic::UCmp },
+                &[self.ty(inst), self.ty(x)],
+                Flags::empty(),
+                &args,
+            ));
         }
         let outcomes = results.iter().rev().fold(0, |bits, &holds| bits << 1 | usize::from(holds != 0));
         let pred = match outcomes {
@@ -127,7 +140,8 @@ impl Combiner<'_> {
         let mut leaves = Leaves::default();
         let mut table = 0u8;
         for case in 0..4 {
-            let result = self.evaluate_case(inst.into(), Case::Bits([case & 1 == 1, case & 2 == 2]), &mut leaves, MAX_DEPTH)?;
+            let result =
+                self.evaluate_case(inst.into(), Case::Bits([case & 1 == 1, case & 2 == 2]), &mut leaves, MAX_DEPTH)?;
             table |= u8::from(result.is_one()) << case;
         }
         let a = leaves.values[0]?;
@@ -143,7 +157,8 @@ impl Combiner<'_> {
             0b0110 => self.binary(Opcode::Xor, a, b),
             only => {
                 let (set, clear) = if only == 0b0010 { (a, b) } else { (b, a) };
-                let (opcode, kept, inverted) = if is_complement { (Opcode::Or, clear, set) } else { (Opcode::And, set, clear) };
+                let (opcode, kept, inverted) =
+                    if is_complement { (Opcode::Or, clear, set) } else { (Opcode::And, set, clear) };
                 let inverted = self.not(inverted);
                 return Some(self.binary(opcode, kept, inverted));
             }

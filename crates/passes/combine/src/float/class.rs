@@ -9,7 +9,10 @@ use crate::inspect::Connective;
 impl Combiner<'_> {
     /// The float that a condition tests, and exactly the classes for which it holds.
     fn exact_class_test(&self, condition: Value) -> Option<(Value, FloatClass)> {
-        self.query().class_test(condition).filter(|(_, yes, no)| !yes.intersects(*no) && (*yes | *no).is_all()).map(|(value, yes, _)| (value, yes))
+        self.query()
+            .class_test(condition)
+            .filter(|(_, yes, no)| !yes.intersects(*no) && (*yes | *no).is_all())
+            .map(|(value, yes, _)| (value, yes))
     }
 
     /// A comparison that holds for exactly these classes: its predicate and constant, and whether it is of the magnitude.
@@ -17,11 +20,17 @@ impl Combiner<'_> {
         let (kind, may_flush) = (self.float_kind(value)?, self.query().may_flush_subnormals());
         let (zero, infinity) = (ApFloat::zero(kind), ApFloat::infinity(kind));
         let candidates = [(zero, false), (infinity, false), (infinity.negated(), false), (infinity, true)].into_iter();
-        let mut candidates = candidates.flat_map(|(constant, of_magnitude)| Pred::ALL[1..15].iter().map(move |&pred| (pred, constant, of_magnitude)));
+        let mut candidates = candidates.flat_map(|(constant, of_magnitude)| {
+            Pred::ALL[1..15].iter().map(move |&pred| (pred, constant, of_magnitude))
+        });
         candidates.find(|&(pred, constant, of_magnitude)| {
             let holding = |pred| {
                 let classes = ferropt_analysis::facts::classes_where(pred, constant, may_flush);
-                if of_magnitude { (classes - FloatClass::NEGATIVE) | (classes - FloatClass::NEGATIVE).negated() } else { classes }
+                if of_magnitude {
+                    (classes - FloatClass::NEGATIVE) | (classes - FloatClass::NEGATIVE).negated()
+                } else {
+                    classes
+                }
             };
             holding(pred) == classes && holding(pred.inverse()) == !classes
         })
@@ -31,7 +40,12 @@ impl Combiner<'_> {
         if classes.is_empty() || classes.is_all() {
             return self.truth(classes.is_all());
         }
-        self.intrinsic(Intrinsic::IsFpClass, &[self.ty(value)], Flags::empty(), &[value, self.cx.uint(Type::I32, classes.bits().into())])
+        self.intrinsic(
+            Intrinsic::IsFpClass,
+            &[self.ty(value)],
+            Flags::empty(),
+            &[value, self.cx.uint(Type::I32, classes.bits().into())],
+        )
     }
 
     /// Two comparisons of the same floats, or two tests of the classes of one.
@@ -45,10 +59,19 @@ impl Combiner<'_> {
             let flags = self.body.flags(pair.left.as_inst()?) & self.body.flags(pair.right.as_inst()?);
             return Some(self.make(Op::compare(pred, self.ty(pair.left)).with_flags(flags), &[a, b]));
         }
-        self.merge_class_tests(pair.left, pair.right, if pair.is_and { FloatClass::intersection } else { FloatClass::union })
+        self.merge_class_tests(
+            pair.left,
+            pair.right,
+            if pair.is_and { FloatClass::intersection } else { FloatClass::union },
+        )
     }
 
-    pub fn merge_class_tests(&mut self, left: Value, right: Value, merge: fn(FloatClass, FloatClass) -> FloatClass) -> Folded {
+    pub fn merge_class_tests(
+        &mut self,
+        left: Value,
+        right: Value,
+        merge: fn(FloatClass, FloatClass) -> FloatClass,
+    ) -> Folded {
         let is_test = |value| matches!(self.opcode_of(value), Some(Opcode::FCmp | Opcode::Call));
         if !is_test(left) || !is_test(right) || !self.one_use(left) && !self.one_use(right) {
             return None;

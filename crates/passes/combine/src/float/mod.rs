@@ -21,7 +21,12 @@ impl Combiner<'_> {
         {
             return Some(self.binary_with(Opcode::FMul, op.flags, dividend, self.cx.float(op.ty, inverse.bits)));
         }
-        first!(self.rewrite(inst), self.fold_exact_arithmetic(inst), self.distribute(inst), self.fold_shuffled_operands(inst))
+        first!(
+            self.rewrite(inst),
+            self.fold_exact_arithmetic(inst),
+            self.distribute(inst),
+            self.fold_shuffled_operands(inst)
+        )
     }
 
     pub fn visit_fcmp(&mut self, inst: Inst) -> Folded {
@@ -45,7 +50,9 @@ impl Combiner<'_> {
 
     /// The integer that a float was converted from, and whether it is signed.
     fn converted_integer(&self, value: Value) -> Option<(Value, bool)> {
-        self.source(value, Opcode::SiToFp).map(|integer| (integer, true)).or_else(|| Some((self.source(value, Opcode::UiToFp)?, false)))
+        self.source(value, Opcode::SiToFp)
+            .map(|integer| (integer, true))
+            .or_else(|| Some((self.source(value, Opcode::UiToFp)?, false)))
     }
 
     /// The range of an integer, in a width where sums and products of two do not wrap.
@@ -70,12 +77,22 @@ impl Combiner<'_> {
         let (op, &[left, right]) = (self.body.op(inst), self.body.operands(inst)) else { return None };
         let (a, signed) = self.exact_integer(left)?;
         let b = match self.float(right) {
-            Some(constant) => constant.to_int(self.width(a), signed).filter(|(_, clamped)| !clamped && constant.is_integer() && !constant.is_zero()).map(|(number, _)| self.constant(a, number))?,
-            None => self.exact_integer(right).filter(|&(b, is_signed)| self.ty(b) == self.ty(a) && (is_signed == signed || self.query().is_non_negative(b)))?.0,
+            Some(constant) => constant
+                .to_int(self.width(a), signed)
+                .filter(|(_, clamped)| !clamped && constant.is_integer() && !constant.is_zero())
+                .map(|(number, _)| self.constant(a, number))?,
+            None => {
+                self.exact_integer(right)
+                    .filter(|&(b, is_signed)| {
+                        self.ty(b) == self.ty(a) && (is_signed == signed || self.query().is_non_negative(b))
+                    })?
+                    .0
+            }
         };
         let (x, y) = (self.wide_range(a, signed), self.wide_range(b, signed));
         // A product of zero and a negative number is -0.0.
-        let has_no_negative_zero = x.is_all_non_negative() && y.is_all_non_negative() || !x.contains_zero() && !y.contains_zero();
+        let has_no_negative_zero =
+            x.is_all_non_negative() && y.is_all_non_negative() || !x.contains_zero() && !y.contains_zero();
         let (opcode, result) = match op.opcode {
             Opcode::FAdd => (Opcode::Add, x.add(&y)),
             Opcode::FSub => (Opcode::Sub, x.sub(&y)),
@@ -93,7 +110,8 @@ impl Combiner<'_> {
 
     /// A comparison of a converted integer with a constant is one of integers.
     fn fold_compare_of_integer(&mut self, pred: Pred, left: Value, right: Value) -> Folded {
-        let ((integer, signed), bound) = (self.converted_integer(left)?, self.float(right).filter(|bound| !bound.is_nan())?);
+        let ((integer, signed), bound) =
+            (self.converted_integer(left)?, self.float(right).filter(|bound| !bound.is_nan())?);
         let (kind, width) = (self.float_kind(left)?, Some(self.width(integer)).filter(|&width| width <= 128)?);
         // Conversion is monotone, so the integers below, at and above the bound form three runs. They are searched by rank.
         let lowest = if signed { ApInt::signed_min(width) } else { ApInt::zero(width) };
@@ -109,7 +127,8 @@ impl Combiner<'_> {
             Some(low)
         };
         let from = |rank: Option<u128>| rank.map_or(Range::empty(width), |rank| Range::inclusive(at(rank), at(last)));
-        let (not_less, greater) = (from(first_not_below(std::cmp::Ordering::Equal)), from(first_not_below(std::cmp::Ordering::Greater)));
+        let (not_less, greater) =
+            (from(first_not_below(std::cmp::Ordering::Equal)), from(first_not_below(std::cmp::Ordering::Greater)));
         let equal = not_less.exact_intersect(&greater.inverse())?;
         let region = match pred as u8 & 7 {
             0 => Range::empty(width),
@@ -121,7 +140,8 @@ impl Combiner<'_> {
             6 => equal.inverse(),
             _ => Range::full(width),
         };
-        (region.is_empty() || region.is_full() || region.to_comparison().2.is_zero()).then(|| self.test_region(integer, &region))
+        (region.is_empty() || region.is_full() || region.to_comparison().2.is_zero())
+            .then(|| self.test_region(integer, &region))
     }
 
     /// `x - y pred 0` is `x pred y`, unless both can be the same infinity or the difference can be flushed.
@@ -130,7 +150,10 @@ impl Combiner<'_> {
         let query = self.query();
         let is_finite = |value| !query.float_classes(value).intersects(FloatClass::INF);
         let is_safe = matches!(pred, Pred::Ogt | Pred::Olt | Pred::One | Pred::Ueq | Pred::FUge | Pred::FUle)
-            || self.has_flags(left, Flags::NINF) || self.has_flags(left, Flags::NNAN) || is_finite(x) || is_finite(y);
+            || self.has_flags(left, Flags::NINF)
+            || self.has_flags(left, Flags::NNAN)
+            || is_finite(x)
+            || is_finite(y);
         (is_safe && !query.may_flush_subnormals()).then(|| self.make(Op::compare(pred, self.ty(inst)), &[x, y]))
     }
 
@@ -138,7 +161,10 @@ impl Combiner<'_> {
     fn narrower(&self, value: Value, ty: Type) -> Option<Value> {
         let kind = self.cx.scalar_type(ty).float_kind()?;
         if let Some(constant) = self.float(value) {
-            return constant.convert(kind).filter(|(_, rounded)| !rounded).map(|(constant, _)| self.cx.float(ty, constant.bits));
+            return constant
+                .convert(kind)
+                .filter(|(_, rounded)| !rounded)
+                .map(|(constant, _)| self.cx.float(ty, constant.bits));
         }
         let source = self.source(value, Opcode::FpExt)?;
         (self.ty(source) == ty || self.float_kind(source)?.bits() < kind.bits()).then_some(source)
@@ -158,16 +184,26 @@ impl Combiner<'_> {
         let (narrow, wide) = (self.float_kind(inst)?, self.float_kind(source)?);
         if let Some(inner) = self.source(source, Opcode::FpExt) {
             let from = self.float_kind(inner).filter(|from| from.bits() != narrow.bits())?;
-            return Some(self.cast(if from.bits() < narrow.bits() { Opcode::FpExt } else { Opcode::FpTrunc }, inner, op.ty));
+            return Some(self.cast(
+                if from.bits() < narrow.bits() { Opcode::FpExt } else { Opcode::FpTrunc },
+                inner,
+                op.ty,
+            ));
         }
         // Rounding twice is rounding once if the first keeps more than twice the digits, and nothing underflows early.
         let def = self.sole(source)?;
         let (inner, operands) = (self.body.op(def), self.body.operands(def));
         let is_basic = inner.opcode.is_binary() || inner.intrinsic() == Some(Intrinsic::Sqrt);
-        if !is_basic || ApFloat::precision(wide) < 2 * ApFloat::precision(narrow) + 2 || ApFloat::max_exponent(wide) <= ApFloat::max_exponent(narrow) {
+        if !is_basic
+            || ApFloat::precision(wide) < 2 * ApFloat::precision(narrow) + 2
+            || ApFloat::max_exponent(wide) <= ApFloat::max_exponent(narrow)
+        {
             return None;
         }
-        let (first, last) = (self.narrower(operands[usize::from(inner.opcode == Opcode::Call)], op.ty)?, self.narrower(operands[1], op.ty)?);
+        let (first, last) = (
+            self.narrower(operands[usize::from(inner.opcode == Opcode::Call)], op.ty)?,
+            self.narrower(operands[1], op.ty)?,
+        );
         let flags = inner.flags - (Flags::NINF - op.flags);
         let first = self.cast(Opcode::FpExt, first, op.ty);
         if inner.opcode == Opcode::Call {
@@ -184,8 +220,13 @@ impl Combiner<'_> {
             Intrinsic::CopySign => {
                 let sign = self.query().float_classes(self.body.arg(call, 1));
                 let is_negative = FloatClass::NEGATIVE.contains(sign);
-                let magnitude = (is_negative || FloatClass::POSITIVE.contains(sign)).then(|| self.simple_intrinsic(Intrinsic::Fabs, &[first]))?;
-                Some(if is_negative { self.make(Op::new(Opcode::FNeg, self.ty(call)), &[magnitude]) } else { magnitude })
+                let magnitude = (is_negative || FloatClass::POSITIVE.contains(sign))
+                    .then(|| self.simple_intrinsic(Intrinsic::Fabs, &[first]))?;
+                Some(if is_negative {
+                    self.make(Op::new(Opcode::FNeg, self.ty(call)), &[magnitude])
+                } else {
+                    magnitude
+                })
             }
             _ => None,
         }

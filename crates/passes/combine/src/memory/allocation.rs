@@ -26,7 +26,10 @@ impl Combiner<'_> {
             return None;
         }
         let one = self.cx.int(Type::I32, 1);
-        if count != one && let Some(len) = self.cx.as_u64(count).filter(|&len| len < 1 << 32 && self.cx.alloc_size(op.inner_type).is_some()) {
+        if count != one
+            && let Some(len) =
+                self.cx.as_u64(count).filter(|&len| len < 1 << 32 && self.cx.alloc_size(op.inner_type).is_some())
+        {
             let ty = if len == 1 { op.inner_type } else { self.cx.array_type(op.inner_type, len) };
             self.body.set_op(alloca, Op::alloca(ty, op.ty, op.align()));
             return self.replace_operand(alloca, 0, one);
@@ -70,13 +73,24 @@ impl Combiner<'_> {
                 Opcode::Gep | Opcode::AddrSpaceCast if index == 0 => return Verdict::Follow,
                 Opcode::Store => index == 1 && op.is_unordered(),
                 Opcode::ICmp => {
-                    let is_whole = self.body.operand(user, 0) == object.into() && self.cx.is_zero(self.body.operand(user, 1));
+                    let is_whole =
+                        self.body.operand(user, 0) == object.into() && self.cx.is_zero(self.body.operand(user, 1));
                     op.pred().is_equality() && is_whole && has_no_null && !may_fail
                 }
                 Opcode::Call => match op.intrinsic() {
                     Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => true,
-                    Some(_) => index == 1 && self.is_plain_transfer(user, |intrinsic| intrinsic.is_memset() || intrinsic.is_mem_transfer()),
-                    None => is_heap && op.ty.is_void() && heap::freed_pointer(self.env, self.body, user) == Some(object.into()) && self.is_free_to_remove(user),
+                    Some(_) => {
+                        index == 1
+                            && self.is_plain_transfer(user, |intrinsic| {
+                                intrinsic.is_memset() || intrinsic.is_mem_transfer()
+                            })
+                    }
+                    None => {
+                        is_heap
+                            && op.ty.is_void()
+                            && heap::freed_pointer(self.env, self.body, user) == Some(object.into())
+                            && self.is_free_to_remove(user)
+                    }
                 },
                 _ => false,
             };
@@ -112,7 +126,10 @@ impl Combiner<'_> {
     /// An allocation that may be left out, because nothing but its result shows that it happened.
     pub fn is_removable_allocation(&self, call: Inst) -> bool {
         let is_realloc = LibFunc::of_call(self.env, self.body, call) == Some(LibFunc::Realloc);
-        self.ty(call).is_ptr() && !is_realloc && self.is_free_to_remove(call) && heap::initial_contents(self.env, self.body, call).is_some()
+        self.ty(call).is_ptr()
+            && !is_realloc
+            && self.is_free_to_remove(call)
+            && heap::initial_contents(self.env, self.body, call).is_some()
     }
 
     /// An alloca that one `memcpy` fills from a constant, and that is only read otherwise, is that constant.
@@ -125,12 +142,17 @@ impl Combiner<'_> {
                 Opcode::Load => op.is_simple(),
                 _ if op.intrinsic().is_some_and(Intrinsic::is_lifetime_marker) => true,
                 _ if self.is_plain_transfer(user, Intrinsic::is_mem_transfer) => {
-                    index == 2 || self.body.arg(user, 0) == alloca.into() && self.body.arg(user, 1).is_const() && copy.replace(user).is_none()
+                    index == 2
+                        || self.body.arg(user, 0) == alloca.into()
+                            && self.body.arg(user, 1).is_const()
+                            && copy.replace(user).is_none()
                 }
                 Opcode::Call | Opcode::Invoke if (1..=self.body.args(user).len()).contains(&index) => {
                     let attrs = self.env.call_attrs(self.body, user).map(|list| self.cx.param_attrs(list, index - 1));
-                    let is_read = attrs.iter().any(|attrs| !attrs.pointer_access().writes()) && attrs.iter().any(|attrs| attrs.captures().is_none());
-                    (is_read || attrs[0].has(Attr::ByVal)) && !attrs.iter().any(|attrs| attrs.has_any(&[Attr::Writable, Attr::InAlloca]))
+                    let is_read = attrs.iter().any(|attrs| !attrs.pointer_access().writes())
+                        && attrs.iter().any(|attrs| attrs.captures().is_none());
+                    (is_read || attrs[0].has(Attr::ByVal))
+                        && !attrs.iter().any(|attrs| attrs.has_any(&[Attr::Writable, Attr::InAlloca]))
                 }
                 _ => false,
             };
@@ -139,7 +161,10 @@ impl Combiner<'_> {
         let (copy, query) = (copy?, self.query());
         let (source, size) = (self.body.arg(copy, 1), query.object_size(alloca.into())?);
         let global = self.env.globals[query.strip_offsets(source).0.as_global()?].as_variable()?;
-        if !global.is_constant || self.ty(source) != self.ty(alloca) || !query.is_dereferenceable(source, size, self.body.op(alloca).align()) {
+        if !global.is_constant
+            || self.ty(source) != self.ty(alloca)
+            || !query.is_dereferenceable(source, size, self.body.op(alloca).align())
+        {
             return None;
         }
         for user in users {

@@ -17,14 +17,20 @@ const MAX_UNPACKED: u64 = 16;
 
 /// The attachments that say nothing of the type or the value that is accessed.
 const ACCESS_TAGS: [MdKind; 7] = [
-    MdKind::TBAA, MdKind::ALIAS_SCOPE, MdKind::NOALIAS, MdKind::NONTEMPORAL, MdKind::ACCESS_GROUP,
-    MdKind::MEM_PARALLEL_LOOP_ACCESS, MdKind::INVARIANT_LOAD,
+    MdKind::TBAA,
+    MdKind::ALIAS_SCOPE,
+    MdKind::NOALIAS,
+    MdKind::NONTEMPORAL,
+    MdKind::ACCESS_GROUP,
+    MdKind::MEM_PARALLEL_LOOP_ACCESS,
+    MdKind::INVARIANT_LOAD,
 ];
 
 impl Combiner<'_> {
     /// Whether `writer` may change what `reader` reads.
     pub fn may_clobber(&self, writer: Inst, reader: Inst) -> bool {
-        alias::any_effect(self.env, self.body, writer).writes() && AliasAnalysis::new(self.env).may_change_result(self.body, writer, reader)
+        alias::any_effect(self.env, self.body, writer).writes()
+            && AliasAnalysis::new(self.env).may_change_result(self.body, writer, reader)
     }
 
     /// The instructions before one in its block, the nearest first.
@@ -42,8 +48,15 @@ impl Combiner<'_> {
 
     /// Whether an access through `pointer` is undefined behaviour.
     pub fn is_invalid_address(&self, pointer: Value) -> bool {
-        let base = if self.has_flags(pointer, Flags::INBOUNDS) { self.parts(pointer, Opcode::Gep).map_or(pointer, |[base]| base) } else { pointer };
-        base.is_const() && (self.cx.is_undef_or_poison(base) || self.cx.is_zero(base) && self.ty(base).address_space().is_some_and(|space| !self.env.is_null_valid(space)))
+        let base = if self.has_flags(pointer, Flags::INBOUNDS) {
+            self.parts(pointer, Opcode::Gep).map_or(pointer, |[base]| base)
+        } else {
+            pointer
+        };
+        base.is_const()
+            && (self.cx.is_undef_or_poison(base)
+                || self.cx.is_zero(base)
+                    && self.ty(base).address_space().is_some_and(|space| !self.env.is_null_valid(space)))
     }
 
     pub fn visit_load(&mut self, load: Inst) -> Folded {
@@ -54,14 +67,21 @@ impl Combiner<'_> {
         if self.is_invalid_address(pointer) {
             return self.mark_unreachable(load);
         }
-        first!(self.forward_to_load(load, pointer), self.retype_load(load, pointer), self.unpack_load(load, pointer), self.load_through_select(load, pointer))
+        first!(
+            self.forward_to_load(load, pointer),
+            self.retype_load(load, pointer),
+            self.unpack_load(load, pointer),
+            self.load_through_select(load, pointer)
+        )
     }
 
     /// How to see the bits of a value of one type as another, if that is sound.
     fn reinterpretation(&self, from: Type, to: Type) -> Option<Opcode> {
         let is_number = |ty| self.cx.scalar_type(ty).is_int() || self.cx.scalar_type(ty).is_float();
-        let is_whole = self.cx.size_in_bits(from).is_some_and(|bits| bits % 8 == 0) && self.cx.size_in_bits(from) == self.cx.size_in_bits(to);
-        let is_integral = |ty: Type| ty.address_space().is_some_and(|space| !self.cx.data_layout().is_non_integral(space));
+        let is_whole = self.cx.size_in_bits(from).is_some_and(|bits| bits % 8 == 0)
+            && self.cx.size_in_bits(from) == self.cx.size_in_bits(to);
+        let is_integral =
+            |ty: Type| ty.address_space().is_some_and(|space| !self.cx.data_layout().is_non_integral(space));
         match () {
             _ if from == to || is_whole && is_number(from) && is_number(to) => Some(Opcode::BitCast),
             _ if is_whole && is_integral(from) && to.is_int() => Some(Opcode::PtrToInt),
@@ -80,25 +100,41 @@ impl Combiner<'_> {
         };
         let source = self.preceding(load).find(is_source)?;
         let source_op = self.body.op(source);
-        let is_atomic_enough = op.is_simple() || source_op.opcode != Opcode::Call && source_op.ordering() != Ordering::NotAtomic;
-        if !is_atomic_enough || self.preceding(load).take_while(|&inst| inst != source).any(|inst| self.may_clobber(inst, load)) {
+        let is_atomic_enough =
+            op.is_simple() || source_op.opcode != Opcode::Call && source_op.ordering() != Ordering::NotAtomic;
+        if !is_atomic_enough
+            || self.preceding(load).take_while(|&inst| inst != source).any(|inst| self.may_clobber(inst, load))
+        {
             return None;
         }
         let value = match source_op.opcode {
             Opcode::Load => source.into(),
             Opcode::Store => self.body.operand(source, 0),
             _ => {
-                let (byte, len) = (self.cx.as_int(self.body.arg(source, 1))?, self.cx.as_u64(self.body.arg(source, 2))?);
+                let (byte, len) =
+                    (self.cx.as_int(self.body.arg(source, 1))?, self.cx.as_u64(self.body.arg(source, 2))?);
                 let bits = self.cx.store_size(op.ty).filter(|&size| (1..=len.min(64)).contains(&size))? as u32 * 8;
-                return ferropt_ir::fold::read_constant(self.cx, self.cx.ap_int(Type::int(bits), byte.splat(bits)), 0, op.ty);
+                return ferropt_ir::fold::read_constant(
+                    self.cx,
+                    self.cx.ap_int(Type::int(bits), byte.splat(bits)),
+                    0,
+                    op.ty,
+                );
             }
         };
-        if value.is_const() && self.ty(value) != op.ty && self.cx.store_size(op.ty)? <= self.cx.store_size(self.ty(value))? {
+        if value.is_const()
+            && self.ty(value) != op.ty
+            && self.cx.store_size(op.ty)? <= self.cx.store_size(self.ty(value))?
+        {
             return ferropt_ir::fold::read_constant(self.cx, value, 0, op.ty);
         }
         let opcode = self.reinterpretation(self.ty(value), op.ty)?;
         if source_op.opcode == Opcode::Load {
-            if source_op.ty == op.ty { merge::absorb(self.body, source, load, false) } else { self.drop_promises(source) }
+            if source_op.ty == op.ty {
+                merge::absorb(self.body, source, load, false)
+            } else {
+                self.drop_promises(source)
+            }
         }
         Some(self.cast(opcode, value, op.ty))
     }
@@ -118,11 +154,16 @@ impl Combiner<'_> {
 
     /// The types and offsets of the elements of a small aggregate without padding.
     fn unpacked(&self, ty: Type) -> Option<SmallVec<[(Type, u64); 4]>> {
-        let count = self.cx.element_count(ty).filter(|count| ty.is_aggregate() && (1..=MAX_UNPACKED).contains(count))?;
+        let count =
+            self.cx.element_count(ty).filter(|count| ty.is_aggregate() && (1..=MAX_UNPACKED).contains(count))?;
         let mut end = 0;
         let elements = (0..count).map(|index| {
             let element = self.cx.element_type(ty, index)?;
-            let offset = if ty.is_struct() { *self.cx.field_offsets(ty).get(index as usize)? } else { index * self.cx.alloc_size(element)? };
+            let offset = if ty.is_struct() {
+                *self.cx.field_offsets(ty).get(index as usize)?
+            } else {
+                index * self.cx.alloc_size(element)?
+            };
             (std::mem::replace(&mut end, offset + self.cx.alloc_size(element)?) == offset).then_some((element, offset))
         });
         let elements = elements.collect::<Option<_>>()?;
@@ -135,7 +176,8 @@ impl Combiner<'_> {
         for (index, (ty, offset)) in self.unpacked(op.ty)?.into_iter().enumerate() {
             let address = self.offset(pointer, offset as i64, Flags::INBOUNDS);
             let element = self.access_like(load, Op::load(ty, op.align().at_offset(offset)), &[address], false);
-            whole = self.make(Op::new(Opcode::InsertValue, op.ty), &[whole, element, self.cx.uint(Type::I32, index as u64)]);
+            whole = self
+                .make(Op::new(Opcode::InsertValue, op.ty), &[whole, element, self.cx.uint(Type::I32, index as u64)]);
         }
         Some(whole)
     }
@@ -172,7 +214,9 @@ impl Combiner<'_> {
             return self.erase(store);
         }
         if let Some(inner) = self.source(value, Opcode::BitCast)
-            && op.is_simple() && self.ty(inner) != Type::X86_AMX && self.reinterpretation(self.ty(inner), self.ty(value)) == Some(Opcode::BitCast)
+            && op.is_simple()
+            && self.ty(inner) != Type::X86_AMX
+            && self.reinterpretation(self.ty(inner), self.ty(value)) == Some(Opcode::BitCast)
         {
             return self.replace_operand(store, 0, inner);
         }
@@ -181,12 +225,22 @@ impl Combiner<'_> {
 
     /// A store of what was just loaded does nothing, and neither does one that is overwritten at once.
     fn fold_redundant_store(&mut self, store: Inst, value: Value, pointer: Value) -> Folded {
-        let touches = |&inst: &Inst| !self.body.opcode(inst).is_pure() && (self.body.opcode(inst) != Opcode::Store || self.body.operand(inst, 1) == pointer || !self.body.op(inst).is_simple());
+        let touches = |&inst: &Inst| {
+            !self.body.opcode(inst).is_pure()
+                && (self.body.opcode(inst) != Opcode::Store
+                    || self.body.operand(inst, 1) == pointer
+                    || !self.body.op(inst).is_simple())
+        };
         let earlier = self.preceding(store).find(touches)?;
         let op = self.body.op(earlier);
         match op.opcode {
-            Opcode::Load if value == earlier.into() && self.body.operand(earlier, 0) == pointer && op.is_unordered() => {
-                let is_quiet = self.preceding(store).take_while(|&inst| inst != earlier).all(|inst| self.body.opcode(inst).is_pure());
+            Opcode::Load
+                if value == earlier.into() && self.body.operand(earlier, 0) == pointer && op.is_unordered() =>
+            {
+                let is_quiet = self
+                    .preceding(store)
+                    .take_while(|&inst| inst != earlier)
+                    .all(|inst| self.body.opcode(inst).is_pure());
                 is_quiet.then(|| self.erase(store))?
             }
             Opcode::Store if op.is_simple() && self.ty(self.body.operand(earlier, 0)) == self.ty(value) => {
@@ -200,7 +254,8 @@ impl Combiner<'_> {
     fn unpack_store(&mut self, store: Inst, value: Value, pointer: Value) -> Folded {
         let op = Some(self.body.op(store)).filter(|op| self.ty(value).is_aggregate() && op.is_simple())?;
         for (index, (_, offset)) in self.unpacked(self.ty(value))?.into_iter().enumerate() {
-            let (element, address) = (self.extract_field(value, index as u32), self.offset(pointer, offset as i64, Flags::INBOUNDS));
+            let (element, address) =
+                (self.extract_field(value, index as u32), self.offset(pointer, offset as i64, Flags::INBOUNDS));
             self.access_like(store, Op::store(op.align().at_offset(offset)), &[element, address], false);
         }
         self.erase(store)
@@ -210,10 +265,15 @@ impl Combiner<'_> {
     pub fn visit_fence(&mut self, fence: Inst) -> Folded {
         let op = self.body.op(fence);
         let covers = |other: Op| {
-            let is_stronger = other.ordering() == op.ordering() || other.ordering() >= Ordering::AcqRel && other.ordering() > op.ordering();
+            let is_stronger = other.ordering() == op.ordering()
+                || other.ordering() >= Ordering::AcqRel && other.ordering() > op.ordering();
             other.opcode == Opcode::Fence && other.sync_scope() == op.sync_scope() && is_stronger
         };
         let neighbours = [self.body.next_inst(fence), self.body.prev_inst(fence)];
-        neighbours.into_iter().flatten().any(|other| self.body.opcode(other) == Opcode::Fence && covers(self.body.op(other))).then(|| self.erase(fence))?
+        neighbours
+            .into_iter()
+            .flatten()
+            .any(|other| self.body.opcode(other) == Opcode::Fence && covers(self.body.op(other)))
+            .then(|| self.erase(fence))?
     }
 }

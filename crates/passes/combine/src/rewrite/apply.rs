@@ -15,7 +15,7 @@ pub(super) struct Match {
     /// The position of each pattern node.
     positions: &'static [u8],
     /// The type of the matched instruction, whose number of lanes all values share.
-    shape: Type,
+    pub shape: Type,
     /// The number of lanes if some constant is no splat, or else 1.
     lanes: usize,
     /// The flags that all pattern nodes with a `?` for them have, and the fast-math flags that all float nodes have.
@@ -72,7 +72,11 @@ impl Combiner<'_> {
         }
         if cfg!(debug_assertions) && std::env::var_os("FERROPT_TRACE_RULES").is_some() {
             let mut places = include_str!(concat!(env!("OUT_DIR"), "/places")).lines();
-            eprintln!("{}: {}", self.env.globals.name(self.env.id), places.nth(table::index(*index)).unwrap_or_default());
+            eprintln!(
+                "{}: {}",
+                self.env.globals.name(self.env.id),
+                places.nth(table::index(*index)).unwrap_or_default()
+            );
         }
         Some(self.build(&found, rule.result, &mut results))
     }
@@ -87,7 +91,8 @@ impl Combiner<'_> {
                 let flags = vocabulary::read_flags(self.body, value.as_inst()?, op);
                 let has_fast_math = takes_fast_math(op, node);
                 is_fit &= flags & node.flags() == node.flags();
-                found.shared_flags &= flags | !(node.optional_flags() | if has_fast_math { flag::FAST_MATH } else { 0 });
+                found.shared_flags &=
+                    flags | !(node.optional_flags() | if has_fast_math { flag::FAST_MATH } else { 0 });
             }
             Kind::Op(_) | Kind::Variable => {}
             kind => {
@@ -97,7 +102,8 @@ impl Combiner<'_> {
                     is_fit &= !needs_whole_constants || !lanes.iter().any(|&lane| self.cx.is_poison(lane));
                 }
                 if let Some(literal) = super::evaluate::float_literal(kind) {
-                    is_fit &= self.all_lanes(value, |lane| self.float(lane).is_some_and(|lane| lane.is_exactly(literal)));
+                    is_fit &=
+                        self.all_lanes(value, |lane| self.float(lane).is_some_and(|lane| lane.is_exactly(literal)));
                 }
             }
         }
@@ -141,7 +147,8 @@ impl Combiner<'_> {
             let ty = self.type_of_node(found, id);
             let lanes = (0..found.lanes).map(|lane| self.scalar_constant(found, id, lane));
             let lanes: SmallVec<[Value; 16]> = lanes.collect::<Option<_>>()?;
-            results[usize::from(id)] = Some(if let [only] = lanes[..] { self.cx.splat(ty, only) } else { self.cx.aggregate(ty, &lanes) });
+            results[usize::from(id)] =
+                Some(if let [only] = lanes[..] { self.cx.splat(ty, only) } else { self.cx.aggregate(ty, &lanes) });
             return Some(0);
         }
         if found.is_matched(id) {
@@ -155,7 +162,10 @@ impl Combiner<'_> {
         let is_free = (0..node.args().len()).all(|index| arg(index).is_some_and(Value::is_const))
             || match op {
                 Op::ZExt | Op::SExt | Op::Trunc | Op::ZCast | Op::SCast | Op::FpExt | Op::FpTrunc => to == from,
-                Op::Xor => arg(1).is_some_and(|ones| self.cx.is_all_ones(ones)) && arg(0).is_some_and(|x| self.is_invertible(x)),
+                Op::Xor => {
+                    arg(1).is_some_and(|ones| self.cx.is_all_ones(ones))
+                        && arg(0).is_some_and(|x| self.is_invertible(x))
+                }
                 Op::Freeze => arg(0).is_some_and(|value| self.query().never_undef_or_poison(value)),
                 _ => false,
             };
@@ -181,7 +191,8 @@ impl Combiner<'_> {
         let node = found.node(id);
         let Kind::Op(op) = node.kind() else { unreachable!("planning has computed the rest") };
         let mut args: SmallVec<[Value; 4]> = node.args().iter().map(|&arg| self.build(found, arg, results)).collect();
-        let inherited = node.optional_flags() | if takes_fast_math(op, node) && self.has_float_source(found) { flag::FAST_MATH } else { 0 };
+        let inherited = node.optional_flags()
+            | if takes_fast_math(op, node) && self.has_float_source(found) { flag::FAST_MATH } else { 0 };
         let bits = node.flags() | inherited & found.shared_flags;
         let (ty, mut flags) = (self.type_of_node(found, id), vocabulary::write_flags(bits));
         let value = match vocabulary::spelling(op) {
@@ -194,7 +205,12 @@ impl Combiner<'_> {
                     flags = Flags::empty();
                 }
                 let overloads = [ty, self.ty(args[0])];
-                self.intrinsic(intrinsic, &overloads[..1 + usize::from(matches!(op, Op::UCmp | Op::SCmp))], flags, &args)
+                self.intrinsic(
+                    intrinsic,
+                    &overloads[..1 + usize::from(matches!(op, Op::UCmp | Op::SCmp))],
+                    flags,
+                    &args,
+                )
             }
             Spelling::Overflow(intrinsic) => {
                 let pair = self.simple_intrinsic(intrinsic, &args);

@@ -135,7 +135,8 @@ impl Combiner<'_> {
             (_, Spelling::Compare(pred)) if !op.is_float() => Some(ApInt::from_bool(arg(0)?.compare(pred, &arg(1)?))),
             (_, Spelling::Plain(opcode)) if opcode.is_int_binary() => {
                 let (a, b) = (arg(0)?, arg(1)?);
-                fold::int_binary(opcode, &a, &b).filter(|_| node.flags() == 0 || !breaks_flags(opcode, node.flags(), &a, &b))
+                fold::int_binary(opcode, &a, &b)
+                    .filter(|_| node.flags() == 0 || !breaks_flags(opcode, node.flags(), &a, &b))
             }
             _ => self.cx.as_int(self.fold_node(found, id, op, lane)?),
         }

@@ -27,7 +27,9 @@ impl Combiner<'_> {
         }
         let Some(inst) = value.as_inst() else {
             // A splat is worth more than its poison lanes.
-            let lanes = self.constant_lanes(value).filter(|_| self.cx.unsplat(value) == value || self.cx.is_undef_or_poison(value))?;
+            let lanes = self
+                .constant_lanes(value)
+                .filter(|_| self.cx.unsplat(value) == value || self.cx.is_undef_or_poison(value))?;
             let (element, poison) = (self.cx.scalar_type(ty), self.cx.poison(self.cx.scalar_type(ty)));
             let kept = lanes.iter().enumerate().map(|(lane, &old)| if is_demanded(lane) { old } else { poison });
             return Some(self.constant_vector(element, kept)).filter(|&new| new != value);
@@ -45,13 +47,16 @@ impl Combiner<'_> {
             Opcode::ShuffleVector => {
                 let (left, right, mask) = self.shuffled(value)?;
                 for (source, start) in [(left, 0), (right, len)] {
-                    let is_in_place = |(lane, picked): (usize, &Option<u32>)| !is_demanded(lane) || picked.is_none_or(|picked| picked == start + lane as u32);
+                    let is_in_place = |(lane, picked): (usize, &Option<u32>)| {
+                        !is_demanded(lane) || picked.is_none_or(|picked| picked == start + lane as u32)
+                    };
                     if self.ty(source) == ty && mask.iter().enumerate().all(is_in_place) {
                         return Some(source);
                     }
                 }
                 let is_splat = mask.iter().all(|&picked| picked == Some(0));
-                let needed: super::Mask = mask.iter().enumerate().map(|(lane, picked)| picked.filter(|_| is_demanded(lane))).collect();
+                let needed: super::Mask =
+                    mask.iter().enumerate().map(|(lane, picked)| picked.filter(|_| is_demanded(lane))).collect();
                 let changes = is_sole && !is_splat && needed != mask;
                 if changes {
                     self.body.set_operand(inst, 2, self.mask_constant(&needed));
@@ -59,9 +64,15 @@ impl Combiner<'_> {
                 changes
             }
             // A poison lane in a divisor, or under a signed division, is undefined behaviour.
-            _ if is_sole && self.is_lanewise(inst) && !op.opcode.is_division() && (op.opcode != Opcode::Call || op.attrs().is_empty()) => {
+            _ if is_sole
+                && self.is_lanewise(inst)
+                && !op.opcode.is_division()
+                && (op.opcode != Opcode::Call || op.attrs().is_empty()) =>
+            {
                 let count = self.body.operands(inst).len();
-                (0..count).any(|index| self.body.operand(inst, index).is_local() && self.demand_lanes(inst, index, demanded, depth + 1))
+                (0..count).any(|index| {
+                    self.body.operand(inst, index).is_local() && self.demand_lanes(inst, index, demanded, depth + 1)
+                })
             }
             _ => false,
         };

@@ -42,7 +42,10 @@ impl Combiner<'_> {
     }
 
     fn insert_lane(&mut self, vector: Value, element: Value, lane: u32) -> Value {
-        self.make(Op::new(Opcode::InsertElement, self.ty(vector)), &[vector, element, self.cx.uint(Type::I64, lane.into())])
+        self.make(
+            Op::new(Opcode::InsertElement, self.ty(vector)),
+            &[vector, element, self.cx.uint(Type::I64, lane.into())],
+        )
     }
 
     /// The operation of a lanewise instruction, for vectors like `shape` or for scalars.
@@ -51,17 +54,25 @@ impl Combiner<'_> {
         op.ty = self.cx.with_scalar_type(shape, self.cx.scalar_type(op.ty));
         let Some(intrinsic) = op.intrinsic() else { return self.make(op, operands) };
         let types: SmallVec<[Type; 4]> = operands[1..].iter().map(|&arg| self.ty(arg)).collect();
-        let overloads = intrinsic.overloads(self.cx, self.cx.function_type(op.ty, &types, false)).expect("it is overloaded on its shape");
+        let overloads = intrinsic
+            .overloads(self.cx, self.cx.function_type(op.ty, &types, false))
+            .expect("it is overloaded on its shape");
         self.intrinsic(intrinsic, &overloads, op.flags, &operands[1..])
     }
 
     /// Whether a lane of `value` is to be had for no more instructions than `value` takes.
     fn is_cheap_lane(&self, value: Value, index: Value, depth: u32) -> bool {
-        let Some(inst) = value.as_inst() else { return value.is_const() && (index.is_const() || self.cx.unsplat(value) != value) };
+        let Some(inst) = value.as_inst() else {
+            return value.is_const() && (index.is_const() || self.cx.unsplat(value) != value);
+        };
         match self.body.opcode(inst) {
             Opcode::InsertElement => index.is_const() && self.body.operand(inst, 2).is_const(),
             _ if depth == 0 || !self.one_use(inst) || !self.is_lanewise(inst) => false,
-            _ => self.body.operands(inst).iter().any(|&operand| self.ty(operand).is_vector() && self.is_cheap_lane(operand, index, depth - 1)),
+            _ => self
+                .body
+                .operands(inst)
+                .iter()
+                .any(|&operand| self.ty(operand).is_vector() && self.is_cheap_lane(operand, index, depth - 1)),
         }
     }
 
@@ -74,15 +85,21 @@ impl Combiner<'_> {
         let def = vector.as_inst()?;
         let (op, mut operands) = (self.body.op(def), self.body.operands_vec(def));
         match (op.opcode, lane) {
-            (Opcode::InsertElement, Some(lane)) if self.lane(vector, operands[2]).is_some_and(|other| other != lane) => {
+            (Opcode::InsertElement, Some(lane))
+                if self.lane(vector, operands[2]).is_some_and(|other| other != lane) =>
+            {
                 return self.replace_operand(inst, 0, operands[0]);
             }
             (Opcode::ShuffleVector, Some(lane)) => {
-let (left, right, mask) = self.shuffled(vector)?;
-                let (len, Some(picked)) = (self.len(left)?, mask[lane as usize]) else { return Some(self.cx.poison(self.ty(inst))) };
+                let (left, right, mask) = self.shuffled(vector)?;
+                let (len, Some(picked)) = (self.len(left)?, mask[lane as usize]) else {
+                    return Some(self.cx.poison(self.ty(inst)));
+                };
                 return Some(self.extract_lane(if picked < len { left } else { right }, picked % len));
             }
-            (Opcode::BitCast, Some(lane)) if self.ty(operands[0]).is_int() && self.one_use(def) && self.ty(inst).is_int() => {
+            (Opcode::BitCast, Some(lane))
+                if self.ty(operands[0]).is_int() && self.one_use(def) && self.ty(inst).is_int() =>
+            {
                 let (width, count) = (self.width(inst), self.len(vector)?);
                 let lane = if self.cx.data_layout().big_endian { count - 1 - lane } else { lane };
                 let whole = self.ty(operands[0]);
@@ -94,7 +111,8 @@ let (left, right, mask) = self.shuffled(vector)?;
             _ => {}
         }
         // With an index that may be out of range, the operands would be poison, which a division cannot take.
-        let is_unary = operands.iter().filter(|&&operand| self.ty(operand).is_vector()).count() == 1 && op.opcode != Opcode::Call;
+        let is_unary =
+            operands.iter().filter(|&&operand| self.ty(operand).is_vector()).count() == 1 && op.opcode != Opcode::Call;
         let is_cheap = self.is_cheap_lane(vector, index, MAX_DEPTH) || is_unary && self.one_use(def);
         if is_cheap && self.is_lanewise(def) && (lane.is_some() || !op.opcode.is_division()) {
             for operand in operands.iter_mut() {
@@ -120,7 +138,9 @@ let (left, right, mask) = self.shuffled(vector)?;
         }
         // A constant moves down the chain, to the constant vector at its start.
         if let Some([base, other, at]) = self.parts(vector, Opcode::InsertElement)
-            && element.is_const() && other.is_local() && self.one_use(vector)
+            && element.is_const()
+            && other.is_local()
+            && self.one_use(vector)
             && let Some(other_lane) = self.lane(base, at).filter(|&other| other != lane)
         {
             let base = self.insert_lane(base, element, lane);
@@ -133,7 +153,9 @@ let (left, right, mask) = self.shuffled(vector)?;
     fn narrow_insert(&mut self, vector: Value, element: Value, lane: u32) -> Folded {
         let cast = self.sole(vector).filter(|&cast| self.body.opcode(cast).is_cast() && self.is_lanewise(cast))?;
         let (opcode, [narrow]) = (self.body.opcode(cast), self.operands(cast));
-        let scalar = self.source(element, opcode).filter(|&scalar| opcode != Opcode::Trunc && self.ty(scalar) == self.cx.scalar_type(self.ty(narrow)))?;
+        let scalar = self
+            .source(element, opcode)
+            .filter(|&scalar| opcode != Opcode::Trunc && self.ty(scalar) == self.cx.scalar_type(self.ty(narrow)))?;
         let inserted = self.insert_lane(narrow, scalar, lane);
         Some(self.cast(opcode, inserted, self.ty(vector)))
     }
@@ -141,17 +163,27 @@ let (left, right, mask) = self.shuffled(vector)?;
     pub fn fold_vector_intrinsic(&mut self, call: Inst, intrinsic: Intrinsic) -> Folded {
         use Intrinsic::*;
         let (ty, args) = (self.ty(call), SmallVec::<[Value; 4]>::from_slice(self.body.args(call)));
-        let align = |index| self.cx.param_attrs(self.body.op(call).attrs(), index).int(Attr::Align).and_then(Align::new).unwrap_or(Align::ONE);
+        let align = |index| {
+            self.cx
+                .param_attrs(self.body.op(call).attrs(), index)
+                .int(Attr::Align)
+                .and_then(Align::new)
+                .unwrap_or(Align::ONE)
+        };
         match (intrinsic, &args[..]) {
-            (MaskedLoad, &[pointer, mask, _]) if self.cx.is_all_ones(mask) => Some(self.access_like(call, Op::load(ty, align(0)), &[pointer], true)),
+            (MaskedLoad, &[pointer, mask, _]) if self.cx.is_all_ones(mask) => {
+                Some(self.access_like(call, Op::load(ty, align(0)), &[pointer], true))
+            }
             (MaskedStore | MaskedScatter, &[_, _, mask]) if self.cx.is_zero(mask) => self.erase(call),
             (MaskedStore, &[value, pointer, mask]) if self.cx.is_all_ones(mask) => {
                 self.access_like(call, Op::store(align(1)), &[value, pointer], true);
                 self.erase(call)
             }
-            (VectorReduceAdd | VectorReduceMul | VectorReduceAnd | VectorReduceOr | VectorReduceXor | VectorReduceSMax | VectorReduceSMin | VectorReduceUMax | VectorReduceUMin, &[vector]) => {
-                self.fold_reduction(call, intrinsic, vector)
-            }
+            (
+                VectorReduceAdd | VectorReduceMul | VectorReduceAnd | VectorReduceOr | VectorReduceXor
+                | VectorReduceSMax | VectorReduceSMin | VectorReduceUMax | VectorReduceUMin,
+                &[vector],
+            ) => self.fold_reduction(call, intrinsic, vector),
             _ => None,
         }
     }
@@ -165,7 +197,8 @@ let (left, right, mask) = self.shuffled(vector)?;
         let len = self.len(vector)?;
         if let Some((inner, _, mask)) = self.shuffled(vector)
             && self.ty(inner) == self.ty(vector)
-            && mask.iter().flatten().filter(|&&lane| lane < len).fold(0, |seen, lane| seen | 1 << lane) == all_lanes(len)
+            && mask.iter().flatten().filter(|&&lane| lane < len).fold(0, |seen, lane| seen | 1 << lane)
+                == all_lanes(len)
         {
             return self.replace_operand(call, 1, inner);
         }
@@ -174,7 +207,9 @@ let (left, right, mask) = self.shuffled(vector)?;
         }
         let bits = self.cast(Opcode::BitCast, vector, Type::int(len));
         Some(match intrinsic {
-            VectorReduceOr | VectorReduceUMax | VectorReduceSMin => self.compare(Pred::Ne, bits, self.cx.zero(Type::int(len))),
+            VectorReduceOr | VectorReduceUMax | VectorReduceSMin => {
+                self.compare(Pred::Ne, bits, self.cx.zero(Type::int(len)))
+            }
             VectorReduceAdd | VectorReduceXor => {
                 let count = self.intrinsic(Ctpop, &[Type::int(len)], Flags::empty(), &[bits]);
                 self.cast(Opcode::Trunc, count, Type::I1)
