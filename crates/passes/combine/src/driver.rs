@@ -186,12 +186,30 @@ impl Combiner<'_> {
                     self.revisit(inst);
                 }
             }
-            let Some(inst) = self.scratch.worklist.pop() else { return };
-            self.scratch.states[inst].queued = false;
+            let Some(inst) = self.next_queued() else { return };
             if self.body.is_placed(inst) && self.dom.is_reachable(self.body.block_of(inst)) {
                 self.process(inst);
             }
         }
+    }
+
+    /// Takes an instruction from the worklist, after those of its operands that are there too.
+    fn next_queued(&mut self) -> Option<Inst> {
+        let Scratch { states, worklist, .. } = &mut *self.scratch;
+        while let Some(&inst) = worklist.last() {
+            let is_waiting = |operand: &Inst| states[*operand].queued && self.dom.is_reachable(self.body.block_of(inst));
+            let operands = if states[inst].queued && self.body.is_placed(inst) && !self.body.is_phi(inst) { self.body.operands(inst) } else { &[] };
+            match operands.iter().filter_map(|operand| operand.as_inst()).find(is_waiting) {
+                Some(operand) => worklist.push(operand),
+                None => {
+                    worklist.pop();
+                    if std::mem::take(&mut states[inst].queued) {
+                        return Some(inst);
+                    }
+                }
+            }
+        }
+        None
     }
 
     fn erase_if_dead(&mut self, inst: Inst) -> bool {

@@ -138,4 +138,9 @@ impl Combiner<'_> {
         }
         Some(compare.into())
     }
+
+    /// `~value`, pushed into it if that is free.
+    pub fn complement(&mut self, value: Value) -> Value {
+        if self.is_invertible(value) { self.invert(value, MAX_DEPTH) } else { self.not(value) }
+    }
 }
