@@ -197,8 +197,13 @@ impl Combiner<'_> {
     fn next_queued(&mut self) -> Option<Inst> {
         let Scratch { states, worklist, .. } = &mut *self.scratch;
         while let Some(&inst) = worklist.last() {
-            let is_waiting = |operand: &Inst| states[*operand].queued && self.dom.is_reachable(self.body.block_of(inst));
-            let operands = if states[inst].queued && self.body.is_placed(inst) && !self.body.is_phi(inst) { self.body.operands(inst) } else { &[] };
+            let is_waiting =
+                |operand: &Inst| states[*operand].queued && self.dom.is_reachable(self.body.block_of(inst));
+            let operands = if states[inst].queued && self.body.is_placed(inst) && !self.body.is_phi(inst) {
+                self.body.operands(inst)
+            } else {
+                &[]
+            };
             match operands.iter().filter_map(|operand| operand.as_inst()).find(is_waiting) {
                 Some(operand) => worklist.push(operand),
                 None => {

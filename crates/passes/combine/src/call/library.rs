@@ -68,7 +68,9 @@ impl<'a> Combiner<'a> {
         let (ty, args) = (self.ty(call), SmallVec::<[Value; 4]>::from_slice(self.body.args(call)));
         let Some(&first) = args.first() else { return None };
         Some(match (function, &args[..]) {
-            (Abs | Labs | Llabs, _) if self.ty(first) == ty => self.simple_intrinsic(Intrinsic::Abs, &[first, Value::TRUE]),
+            (Abs | Labs | Llabs, _) if self.ty(first) == ty => {
+                self.simple_intrinsic(Intrinsic::Abs, &[first, Value::TRUE])
+            }
             (ToAscii, _) => self.binary(Opcode::And, first, self.cx.int(ty, 0x7f)),
             (IsAscii | IsDigit, _) => {
                 let (start, count) = if function == IsAscii { (0, 128) } else { (i64::from(b'0'), 10) };

@@ -197,8 +197,10 @@ impl Combiner<'_> {
         let (ty, mut flags) = (self.type_of_node(found, id), vocabulary::write_flags(bits));
         let value = match vocabulary::spelling(op) {
             Spelling::Plain(opcode) if opcode.is_cast() && self.ty(args[0]) == ty => args[0],
-            Spelling::Plain(Opcode::Xor) if self.cx.is_all_ones(args[1]) && found.is_matched(node.args()[0]) => self.complement(args[0]),
-Spelling::Plain(opcode) => self.make(IrOp::new(opcode, ty).with_flags(flags), &args),
+            Spelling::Plain(Opcode::Xor) if self.cx.is_all_ones(args[1]) && found.is_matched(node.args()[0]) => {
+                self.complement(args[0])
+            }
+            Spelling::Plain(opcode) => self.make(IrOp::new(opcode, ty).with_flags(flags), &args),
             Spelling::Compare(pred) => self.make(IrOp::compare(pred, ty).with_flags(flags), &args),
             Spelling::Call(intrinsic) => {
                 if let Some(bit) = vocabulary::flag_argument(op) {
