@@ -289,6 +289,20 @@ impl Body {
         self.operands.iter().copied().filter(|value| value.is_const())
     }
 
+    /// The operands that are globals or interned constants, with their slots.
+    #[inline]
+    pub fn symbolic_uses(&self) -> impl Iterator<Item = (Use, Value)> {
+        let slots = self.operands.iter().enumerate();
+        let slots = slots.filter(|(_, value)| value.as_global().is_some() || value.interned_index().is_some());
+        slots.map(|(index, value)| (Use::from_index(index), *value))
+    }
+
+    /// The call of which this operand is the callee.
+    #[inline]
+    pub fn call_through(&self, slot: Use) -> Option<Inst> {
+        Some(self.user(slot)).filter(|user| self.opcode(*user).is_call() && self.operand_index(slot) == 0)
+    }
+
     /// Rewrites every constant operand, in debug records too.
     pub fn map_const_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         for index in 1..self.operands.len() {

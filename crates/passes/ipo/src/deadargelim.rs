@@ -8,7 +8,7 @@ use ferropt_pass::{ModulePass, PassError, Run};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::references::References;
+use crate::references::{References, direct_calls};
 use crate::signature::{self, Change, Param};
 
 pub struct DeadArgElim;
@@ -76,8 +76,8 @@ fn flows(body: &Body, env: Env<'_>, changeable: &IdSet<GlobalId>) -> Vec<(Port, 
         follow(Port::Param(env.id, index), param);
     }
     let mut pinned = Vec::new();
-    for call in body.insts_by_id() {
-        if let Some(callee) = body.direct_callee(call).filter(|callee| changeable.contains(*callee)) {
+    for (call, callee) in direct_calls(body) {
+        if changeable.contains(callee) {
             follow(Port::Result(callee), call.into());
             if !body.bundles(call).is_empty() {
                 pinned.push((Port::Result(callee), Port::Outside));

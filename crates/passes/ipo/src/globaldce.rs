@@ -43,7 +43,8 @@ fn live_globals(module: &Module) -> IdSet<GlobalId> {
     }
     let mut live: IdSet<GlobalId> = wave.iter().copied().collect();
     while !wave.is_empty() {
-        let scan = |scanner: &mut Scanner, &id: &GlobalId| scanner.scan(globals, &globals[id], module.bodies.get(id));
+        let scan =
+            |scanner: &mut Scanner, &id: &GlobalId| scanner.scan_mentions(globals, &globals[id], module.bodies.get(id));
         let found: Vec<_> = wave.par_iter().with_min_len(16).map_init(Scanner::default, scan).collect();
         let siblings = wave.iter().filter_map(|&id| comdats.remove(&globals[id].comdat?)).flatten();
         let targets = found.iter().flatten().map(|reference| reference.target);

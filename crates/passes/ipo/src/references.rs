@@ -1,6 +1,6 @@
 //! Who refers to which global. Globals have no use lists, so module passes gather this with one parallel scan.
 
-use ferropt_ir::{Body, Context, Global, GlobalId, Globals, IdMap, IdSet, Module, Value};
+use ferropt_ir::{Body, Context, Global, GlobalId, Globals, IdMap, IdSet, Inst, Module, Value};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,6 +12,13 @@ pub struct Reference {
     pub calls: u32,
     /// Whether there is any other mention: as an operand, inside a constant, or in a header.
     pub takes_address: bool,
+}
+
+/// The direct calls of a body, with their callees, without a look at other instructions.
+pub fn direct_calls(body: &Body) -> smallvec::SmallVec<[(Inst, GlobalId); 16]> {
+    body.symbolic_uses()
+        .filter_map(|(slot, value)| value.as_global().and_then(|callee| Some((body.call_through(slot)?, callee))))
+        .collect()
 }
 
 /// Finds the references of one global at a time.
@@ -31,16 +38,30 @@ impl Scanner {
     pub fn scan(&mut self, globals: &Globals, header: &Global, body: Option<&Body>) -> Box<[Reference]> {
         let cx = globals.cx();
         header.operands().for_each(|operand| self.mention(cx, operand));
-        for (body, inst) in body.into_iter().flat_map(|body| body.insts_by_id().map(move |inst| (body, inst))) {
-            let mut operands = body.operands(inst);
-            if let Some(callee) = body.direct_callee(inst)
-                && globals[callee].value_type == body.op(inst).inner_type
-            {
-                self.entry(callee).calls += 1;
-                operands = &operands[1..];
+        if let Some(body) = body {
+            for (slot, value) in body.symbolic_uses() {
+                let is_called = |callee: &GlobalId| {
+                    body.call_through(slot).is_some_and(|call| globals[*callee].value_type == body.op(call).inner_type)
+                };
+                match value.as_global().filter(is_called) {
+                    Some(callee) => self.entry(callee).calls += 1,
+                    None => self.mention(cx, value),
+                }
             }
-            operands.iter().for_each(|&operand| self.mention(cx, operand));
         }
+        self.finish()
+    }
+
+    /// A quicker [`Scanner::scan`] that counts calls as mentions too.
+    pub fn scan_mentions(&mut self, globals: &Globals, header: &Global, body: Option<&Body>) -> Box<[Reference]> {
+        header.operands().for_each(|operand| self.mention(globals.cx(), operand));
+        if let Some(body) = body {
+            body.symbolic_uses().for_each(|(_, value)| self.mention(globals.cx(), value));
+        }
+        self.finish()
+    }
+
+    fn finish(&mut self) -> Box<[Reference]> {
         // Clearing takes time in a table's capacity.
         if !self.index.is_empty() {
             self.index = FxHashMap::default();

@@ -8,7 +8,7 @@ use ferropt_ir::{
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
-use crate::references::Users;
+use crate::references::{Users, direct_calls};
 
 /// A value that callers load from a pointer argument.
 #[derive(Clone, Debug)]
@@ -77,8 +77,8 @@ pub fn apply(module: &mut Module, users: &Users, changes: &[(GlobalId, Change)])
     let callers = callers_of(users, changes.iter().map(|entry| entry.0));
     module.bodies.par_iter_mut().for_each(|(id, body)| {
         if callers.contains(id) {
-            for call in (1..body.inst_bound()).map(Inst::from_index) {
-                if let Some((change, ty)) = body.direct_callee(call).and_then(|callee| planned[callee]) {
+            for (call, callee) in direct_calls(body) {
+                if let Some((change, ty)) = planned[callee] {
                     change.rewrite_call(&cx, body, call, ty);
                 }
             }

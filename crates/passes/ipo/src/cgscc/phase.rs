@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use ferropt_analysis::LibFunc;
-use ferropt_ir::{Attr, AttrList, Body, Flags, GlobalId, Globals, IdMap, IdSet, Inst, Module, Symbol};
+use ferropt_ir::{Attr, AttrList, Body, Flags, GlobalId, Globals, IdMap, IdSet, Module, Symbol};
 use ferropt_pass::Run;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -17,7 +17,7 @@ use super::task::{Scratch, Task};
 use super::{Cgscc, CgsccStep};
 use crate::function_attrs;
 use crate::inline::{Callee, Compatibility};
-use crate::references::{Reference, References, Users};
+use crate::references::{Reference, References, Users, direct_calls};
 
 /// Larger cycles always hold a function that could do anything.
 const INFERRED_CYCLE_SIZE: usize = 64;
@@ -152,10 +152,7 @@ impl Phase {
         if self.infers {
             let globals = &module.globals;
             module.bodies.par_iter_mut().for_each_init(FxHashMap::default, |known, (id, body)| {
-                for call in (1..body.inst_bound()).map(Inst::from_index) {
-                    let Some(callee) = body.direct_callee(call).filter(|callee| !learned[*callee].is_empty()) else {
-                        continue;
-                    };
+                for (call, callee) in direct_calls(body).into_iter().filter(|entry| !learned[entry.1].is_empty()) {
                     let op = body.op(call);
                     if !op.has(Flags::BUNDLES) && globals.env(id).called_function(body, call).is_some() {
                         let weaken = || function_attrs::weaken(globals.cx(), op.attrs(), learned[callee]);

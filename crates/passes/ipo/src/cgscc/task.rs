@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ferropt_ir::{AttrList, AttrSet, Body, Env, Flags, Global, GlobalId, Globals, Inst};
+use ferropt_ir::{AttrList, AttrSet, Body, Env, Flags, Global, GlobalId, Globals, Inst, Opcode};
 use ferropt_pass::Run;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::CgsccStep;
 use super::phase::{Outcome, Phase, lock};
 use super::schedule::Claim;
 use crate::function_attrs::{self, Effects};
-use crate::inline::{Callee, Inliner, Policy, Surroundings, Walker};
-use crate::references::Scanner;
+use crate::inline::{Callee, Inliner, Policy, Surroundings, Tally, Walker};
+use crate::references::{Scanner, direct_calls};
 
 /// What a thread keeps from task to task.
 #[derive(Default)]
@@ -35,6 +36,7 @@ pub(super) struct Task<'t> {
     learned: AttrList,
     /// Whether function passes have made a call direct since the last round.
     has_new_callees: bool,
+    last_call_depth: u32,
 }
 
 impl<'t> Task<'t> {
@@ -50,7 +52,19 @@ impl<'t> Task<'t> {
         let (rank, start) = (claim.task, run.clock());
         let (id, slot) = (phase.order.functions[rank], &phase.slots[rank]);
         let learned = AttrList::EMPTY;
-        let mut task = Self { phase, steps, globals, run, scratch, rank, id, nesting, learned, has_new_callees: false };
+        let mut task = Self {
+            phase,
+            steps,
+            globals,
+            run,
+            scratch,
+            rank,
+            id,
+            nesting,
+            learned,
+            has_new_callees: false,
+            last_call_depth: 0,
+        };
         let mut header = globals[id].clone();
         if let Some(cycle) = slot.cycle.clone() {
             if cycle.start == rank {
@@ -63,7 +77,8 @@ impl<'t> Task<'t> {
         task.run_steps(steps, &mut body, &mut header, false);
         let references = task.scratch.scanner.scan(globals, &header, Some(&body));
         let time = start.map_or(Duration::ZERO, |start| start.elapsed());
-        phase.finish(rank, Callee::new(id, header, body), Outcome { learned: task.learned, references, time });
+        let function = Callee::new(id, header, body, task.last_call_depth);
+        phase.finish(rank, function, Outcome { learned: task.learned, references, time });
     }
 
     fn env<'h>(&self, header: &'h Global) -> Env<'h>
@@ -111,17 +126,22 @@ impl<'t> Task<'t> {
     }
 
     fn inline(&mut self, body: &mut Body, header: &mut Global, policy: Option<&Policy>) -> usize {
+        if body.count_of(Opcode::Call) + body.count_of(Opcode::Invoke) == 0 {
+            return 0;
+        }
         let (phase, globals, id, run) = (self.phase, self.globals, self.id, self.run);
         let name = if policy.is_some() { "inline" } else { "always-inline" };
-        let (before, mut walker, mut count) = (header.clone(), std::mem::take(&mut self.scratch.walker), 0);
+        let (before, mut walker, mut tally) =
+            (header.clone(), std::mem::take(&mut self.scratch.walker), Tally::default());
         run.step_on_header(name, policy.is_none(), body, self.env(&before), |body| {
             let (compatibility, walker) = (&phase.compatibility, &mut walker);
-            count = Inliner { globals, id, header, policy, compatibility, walker, surroundings: self, run }.run(body);
+            tally = Inliner { globals, id, header, policy, compatibility, walker, surroundings: self, run }.run(body);
             &*{ header }
         });
         self.scratch.walker = walker;
-        run.count("inline", "calls inlined", count);
-        count
+        self.last_call_depth = self.last_call_depth.max(tally.last_call_depth);
+        run.count("inline", "calls inlined", tally.calls);
+        tally.calls
     }
 
     fn learn(&mut self, header: &mut Global, learned: AttrList) {
@@ -154,7 +174,7 @@ impl<'t> Task<'t> {
 
     fn annotate_all(&mut self, body: &mut Body) {
         if self.phase.infers {
-            (1..body.inst_bound()).map(Inst::from_index).for_each(|inst| self.annotate(body, inst));
+            direct_calls(body).into_iter().for_each(|(call, _)| self.annotate(body, call));
         }
     }
 
@@ -205,27 +225,23 @@ impl Surroundings for Task<'_> {
 }
 
 /// Enough about a body's calls to tell later whether one became direct.
-#[derive(Default)]
 struct Calls {
     indirect: usize,
-    direct: Vec<GlobalId>,
+    direct: SmallVec<[(Inst, GlobalId); 16]>,
 }
 
 impl Calls {
     fn of(body: &Body) -> Self {
-        let mut calls = Self::default();
-        for call in body.insts_by_id().filter(|inst| body.opcode(*inst).is_call() && body.intrinsic(*inst).is_none()) {
-            match body.direct_callee(call) {
-                Some(callee) => calls.direct.push(callee),
-                None => calls.indirect += 1,
-            }
-        }
-        calls
+        let all = [Opcode::Call, Opcode::Invoke, Opcode::CallBr].map(|opcode| body.count_of(opcode));
+        let mut direct = direct_calls(body);
+        let indirect = all.iter().sum::<usize>().saturating_sub(direct.len());
+        direct.retain(|entry| body.intrinsic(entry.0).is_none());
+        Self { indirect, direct }
     }
 
     fn has_gained_callees(&self, after: &Self, task: &Task<'_>) -> bool {
-        let known: FxHashSet<GlobalId> = self.direct.iter().copied().collect();
-        after.direct.iter().any(|callee| !known.contains(callee) && task.phase.order.rank(*callee).is_some())
+        let known: FxHashSet<GlobalId> = self.direct.iter().map(|entry| entry.1).collect();
+        after.direct.iter().any(|(_, callee)| !known.contains(callee) && task.phase.order.rank(*callee).is_some())
             || after.indirect < self.indirect && after.direct.len() > self.direct.len()
     }
 }

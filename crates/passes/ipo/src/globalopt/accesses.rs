@@ -34,17 +34,17 @@ pub(super) struct Access {
 
 pub(super) fn accesses(body: &Body, function: GlobalId, watched: &IdSet<GlobalId>) -> Vec<Access> {
     let mut finder = Finder { body, function, found: Vec::new(), seen: FxHashSet::default(), pending: Vec::new() };
-    for inst in body.insts_by_id() {
-        for (index, &operand) in body.operands(inst).iter().enumerate().filter(|entry| entry.1.is_const()) {
-            if operand.as_global().is_none() && body.cx().const_operands(operand).is_empty() {
-                continue;
-            }
-            let (base, offset) = split_offset(body.cx(), operand);
-            match base.as_global() {
-                Some(variable) if watched.contains(variable) => finder.follow(variable, inst, index, offset),
-                Some(_) => {}
-                None => for_each_global(body.cx(), base, |variable| finder.add(variable, inst, Kind::Escape, None)),
-            }
+    for (slot, operand) in body.symbolic_uses() {
+        if operand.as_global().map_or_else(|| body.cx().const_operands(operand).is_empty(), |id| !watched.contains(id))
+        {
+            continue;
+        }
+        let (inst, index) = (body.user(slot), body.operand_index(slot));
+        let (base, offset) = split_offset(body.cx(), operand);
+        match base.as_global() {
+            Some(variable) if watched.contains(variable) => finder.follow(variable, inst, index, offset),
+            Some(_) => {}
+            None => for_each_global(body.cx(), base, |variable| finder.add(variable, inst, Kind::Escape, None)),
         }
     }
     finder.found

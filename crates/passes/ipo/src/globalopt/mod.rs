@@ -7,11 +7,11 @@ mod accesses;
 mod variables;
 
 use ferropt_ir::attributes::calling_convention;
-use ferropt_ir::{Attr, GlobalId, GlobalKind, IdMap, IdSet, Inst, Linkage, Module, UnnamedAddr};
+use ferropt_ir::{Attr, GlobalId, GlobalKind, IdMap, IdSet, Linkage, Module, UnnamedAddr};
 use ferropt_pass::{ModulePass, PassError, Run};
 use rayon::prelude::*;
 
-use crate::references::{References, Users, marked_used};
+use crate::references::{References, Users, direct_calls, marked_used};
 use crate::signature::{callers_of, changeable_functions};
 use crate::substitute::substitute_globals;
 
@@ -88,8 +88,8 @@ fn use_fast_convention(module: &mut Module, users: &Users, run: &Run) {
     let callers = callers_of(users, changed.iter().copied());
     let changed: IdSet<GlobalId> = changed.into_iter().collect();
     module.bodies.par_iter_mut().filter(|entry| callers.contains(entry.0)).for_each(|(_, body)| {
-        for call in (1..body.inst_bound()).map(Inst::from_index) {
-            if body.direct_callee(call).is_some_and(|callee| changed.contains(callee)) {
+        for (call, callee) in direct_calls(body) {
+            if changed.contains(callee) {
                 body.set_op(call, body.op(call).with_calling_convention(calling_convention::FAST));
             }
         }

@@ -12,6 +12,8 @@ pub struct Callee {
     pub id: GlobalId,
     pub header: Global,
     pub body: Box<Body>,
+    /// The longest chain of functions that are in it only because their last call was inlined.
+    pub(super) last_call_depth: u32,
     shape: OnceLock<Shape>,
     pub(super) summary: OnceLock<Summary>,
     pub(super) frequencies: OnceLock<Frequencies>,
@@ -30,9 +32,9 @@ pub(super) struct Shape {
 }
 
 impl Callee {
-    pub fn new(id: GlobalId, header: Global, body: Box<Body>) -> Self {
+    pub fn new(id: GlobalId, header: Global, body: Box<Body>, last_call_depth: u32) -> Self {
         let (shape, summary, frequencies, scopes) = Default::default();
-        Self { id, header, body, shape, summary, frequencies, scopes }
+        Self { id, header, body, last_call_depth, shape, summary, frequencies, scopes }
     }
 
     pub(super) fn env<'m>(&'m self, globals: &'m Globals) -> Env<'m> {

@@ -5,9 +5,8 @@
 
 use ferropt_analysis::cost::Costs;
 use ferropt_analysis::fold;
-use ferropt_ir::{Attr, Block, Body, Env, IdSet, Inst, Intrinsic, Opcode, Type, Value};
+use ferropt_ir::{Attr, Block, Body, Env, IdMap, IdSet, Inst, Intrinsic, Opcode, Pred, Type, Value, ValueMap};
 use ferropt_utils::terminators::target_for;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(super) const INSTRUCTION: i32 = 5;
@@ -117,8 +116,11 @@ pub(super) fn call_cost(body: &Body, env: Env<'_>, call: Inst, theirs: Env<'_>) 
 /// Scratch space for estimates.
 #[derive(Default)]
 pub struct Walker {
-    /// A block maps to the one successor that it takes.
-    facts: FxHashMap<Value, Fact>,
+    facts: ValueMap<Option<Fact>>,
+    /// The values that have a fact.
+    known: Vec<Value>,
+    /// The one successor that a live block takes, if that is known.
+    taken: IdMap<Block, Option<Block>>,
     /// For each parameter, what its accesses would cost; `None` once its alloca cannot be promoted.
     savings: SmallVec<[Option<i32>; 8]>,
     live: IdSet<Block>,
@@ -127,8 +129,8 @@ pub struct Walker {
 
 impl Walker {
     pub(super) fn estimate(&mut self, body: &Body, env: Env<'_>, args: &[(usize, Fact)], limit: i32) -> Estimate {
-        self.facts.clear();
-        self.facts.extend(args.iter().map(|&(index, fact)| (Value::arg(index), fact)));
+        self.known.drain(..).for_each(|value| self.facts[value] = None);
+        args.iter().for_each(|&(index, fact)| self.learn(Value::arg(index), fact));
         self.savings = smallvec::smallvec![Some(0); body.param_count()];
         self.live.clear();
         self.live.insert(body.entry());
@@ -153,11 +155,12 @@ impl Walker {
 
     #[inline]
     fn fact(&self, value: Value) -> Option<Fact> {
-        match value.is_local() {
-            true if self.facts.is_empty() => None,
-            true => self.facts.get(&value).copied(),
-            false => value.is_const().then_some(Fact::Const(value)),
-        }
+        if value.is_const() { Some(Fact::Const(value)) } else { self.facts[value] }
+    }
+
+    fn learn(&mut self, value: Value, fact: Fact) {
+        self.facts[value] = Some(fact);
+        self.known.push(value);
     }
 
     #[inline]
@@ -169,9 +172,11 @@ impl Walker {
         let op = body.op(inst);
         self.total.instructions += 1;
         self.total.vector_instructions += u32::from(op.ty.is_vector() || op.opcode == Opcode::ExtractElement);
-        if !self.facts.is_empty() && !matches!(op.opcode, Opcode::CondBr | Opcode::Switch) {
+        let is_informed =
+            || op.opcode == Opcode::Phi || body.operands(inst).iter().any(|operand| self.facts[*operand].is_some());
+        if !self.known.is_empty() && !matches!(op.opcode, Opcode::CondBr | Opcode::Switch) && is_informed() {
             if let Some(fact) = self.simplify(body, env, inst) {
-                self.facts.insert(inst.into(), fact);
+                self.learn(inst.into(), fact);
                 return 0;
             }
             if self.accesses_stack(body, inst) {
@@ -181,10 +186,11 @@ impl Walker {
         if op.opcode.is_terminator() {
             if let Some(target) = body.operands(inst).first().and_then(|&on| target_for(body, inst, self.constant(on)?))
             {
-                self.facts.insert(body.block_of(inst).into(), Fact::Const(target.into()));
+                self.taken[body.block_of(inst)] = Some(target);
                 self.live.insert(target);
                 return 0;
             }
+            self.taken[body.block_of(inst)] = None;
             body.successors(body.block_of(inst)).for_each(|next| _ = self.live.insert(next));
             self.total.branches |= matches!(op.opcode, Opcode::CondBr | Opcode::Switch | Opcode::Invoke);
         }
@@ -227,9 +233,6 @@ impl Walker {
         if op.opcode == Opcode::Phi {
             return self.merge(body, inst);
         }
-        if operands.iter().all(|operand| !operand.is_local() || !self.facts.contains_key(operand)) {
-            return None;
-        }
         let constants: Option<SmallVec<[Value; 4]>> = operands.iter().map(|operand| self.constant(*operand)).collect();
         let either = |test: &dyn Fn(Value) -> bool| {
             operands.iter().filter_map(|operand| self.constant(*operand)).find(|c| test(*c))
@@ -247,7 +250,7 @@ impl Walker {
             (Opcode::And | Opcode::Mul, _) => either(&|constant| env.cx.is_zero(constant)).map(Fact::Const),
             (Opcode::Or, _) => either(&|constant| env.cx.is_all_ones(constant)).map(Fact::Const),
             (Opcode::ICmp, _) if op.pred().is_equality() && op.ty == Type::I1 && operands[1] == Value::NULL => {
-                Some(Fact::Const(Value::bool(op.pred() == ferropt_ir::Pred::Ne)))
+                Some(Fact::Const(Value::bool(op.pred() == Pred::Ne)))
             }
             _ => None,
         }
@@ -256,7 +259,7 @@ impl Walker {
     /// The fact that all the live edges into a phi agree on.
     fn merge(&self, body: &Body, phi: Inst) -> Option<Fact> {
         let (block, tree) = (body.block_of(phi), body.dominators());
-        let is_taken = |pred: Block| self.facts.get(&pred.into()).is_none_or(|only| *only == Fact::Const(block.into()));
+        let is_taken = |pred: Block| self.taken[pred].is_none_or(|only| only == block);
         let is_live = |pred| tree.is_retreating_edge(pred, block) || self.live.contains(pred) && is_taken(pred);
         let mut facts = body.incoming(phi).filter(|entry| is_live(entry.1)).map(|entry| self.fact(entry.0));
         let first = facts.next()??;

@@ -63,6 +63,13 @@ pub struct Inliner<'i> {
     pub run: &'i Run,
 }
 
+/// What was inlined.
+#[derive(Default)]
+pub struct Tally {
+    pub calls: usize,
+    pub last_call_depth: u32,
+}
+
 /// What is known of the function's calls as a whole.
 struct Census {
     /// How many calls of each local function are left.
@@ -76,13 +83,12 @@ impl Inliner<'_> {
         Env { function: self.header, ..self.globals.env(self.id) }
     }
 
-    /// Returns how many calls it inlined.
-    pub fn run(mut self, body: &mut Body) -> usize {
+    pub fn run(mut self, body: &mut Body) -> Tally {
         let size_limit = 3 * body.inst_count() + GROWTH_BUDGET;
         let mut census = Census { calls: FxHashMap::default(), is_recursive: false, size_limit };
         let mut sites = self.first_sites(body, &mut census);
         let mut history: Vec<(GlobalId, Option<usize>)> = Vec::new();
-        let mut next = 0;
+        let (mut next, mut last_call_depth) = (0, 0);
         while let Some(&site) = sites.get(next) {
             next += 1;
             // An earlier call's result may have made this one direct.
@@ -94,6 +100,7 @@ impl Inliner<'_> {
             let (verdict, callee) = self.decide(body, site, target, &census);
             self.run.remark(|| self.remark(body, site.call, target, verdict));
             let Some(callee) = callee.filter(|_| verdict.is_yes()) else { continue };
+            last_call_depth = last_call_depth.max(callee.last_call_depth + u32::from(verdict.counts_on_last_call()));
             self.adopt_header(&callee);
             census.calls.entry(target).and_modify(|count| *count -= 1);
             history.push((target, site.origin));
@@ -111,7 +118,7 @@ impl Inliner<'_> {
         if !history.is_empty() {
             remove_unreachable_blocks(body);
         }
-        history.len()
+        Tally { calls: history.len(), last_call_depth }
     }
 
     fn first_sites(&self, body: &Body, census: &mut Census) -> Vec<Site> {
@@ -216,7 +223,7 @@ impl Inliner<'_> {
         match verdict {
             Verdict::Always => remark.text("' because it is marked alwaysinline"),
             Verdict::Never(reason) => remark.text("' because ").arg("Reason", reason),
-            Verdict::Weighed { cost, threshold } => {
+            Verdict::Weighed { cost, threshold, .. } => {
                 remark.text("' (cost=").arg("Cost", cost).text(", threshold=").arg("Threshold", threshold).text(")")
             }
         }

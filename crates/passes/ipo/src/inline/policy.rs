@@ -25,6 +25,8 @@ const COLD_FREQUENCY: f32 = 0.02;
 const HOT_FREQUENCY: f32 = 60.0;
 /// The callee goes away, so the module does not grow.
 const LAST_CALL_BONUS: i32 = 15_000;
+/// Each link of a chain of last calls copies and optimizes all the links below it again.
+const LAST_CALL_DEPTH_BUDGET: u32 = 16;
 const COLD_CONVENTION_PENALTY: i32 = 2000;
 const LOOP_PENALTY: i32 = 25;
 /// What a recursive caller's frame may grow by.
@@ -55,15 +57,20 @@ pub(super) struct Question<'q> {
 pub(super) enum Verdict {
     Always,
     Never(&'static str),
-    Weighed { cost: i32, threshold: i32 },
+    Weighed { cost: i32, threshold: i32, is_last_call: bool },
 }
 
 impl Verdict {
+    /// Whether it is yes only because the callee then goes away.
+    pub(super) fn counts_on_last_call(self) -> bool {
+        matches!(self, Self::Weighed { is_last_call: true, .. })
+    }
+
     pub(super) fn is_yes(self) -> bool {
         match self {
             Self::Always => true,
             Self::Never(_) => false,
-            Self::Weighed { cost, threshold } => cost < threshold.max(1),
+            Self::Weighed { cost, threshold, .. } => cost < threshold.max(1),
         }
     }
 }
@@ -162,6 +169,7 @@ impl Policy {
             _ => Verdict::Weighed {
                 cost: estimate.cost.saturating_add(fixed - bonus),
                 threshold: allowance.threshold(estimate),
+                is_last_call: bonus != 0,
             },
         };
         let summary = callee.summary.get_or_init(|| Summary::new(source, theirs));
@@ -186,7 +194,8 @@ impl Policy {
         } else if !args.is_empty() || !is_complete && limit >= cost::SUMMARY_LIMIT {
             verdict = judge(&walker.estimate(source, theirs, &args, limit), 0);
         }
-        if verdict.is_yes() || !allowance.rewards_last_call || !is_last_call() {
+        let may_be_last = allowance.rewards_last_call && callee.last_call_depth < LAST_CALL_DEPTH_BUDGET;
+        if verdict.is_yes() || !may_be_last || !is_last_call() {
             return verdict;
         }
         match judge(&summary.blind, LAST_CALL_BONUS) {
