@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ferropt_ir::attributes::ModRef;
-use ferropt_ir::{Block, Body, DomTree, Env, IdMap, Inst, Opcode, Position};
+use ferropt_ir::{Block, Body, DomTree, Env, IdMap, Inst, Intrinsic, Opcode, Position};
 use smallvec::SmallVec;
 
 use crate::alias::{AliasAnalysis, Location, any_effect};
@@ -110,8 +110,16 @@ impl MemorySsa {
             let first = incoming.next().unwrap_or_default();
             let mut state = if incoming.all(|other| other == first) { first } else { State::Join(block) };
             let start = accesses.len() as u32;
-            for inst in body.insts(block).filter(|&inst| !body.opcode(inst).is_pure()) {
-                let (effect, unwinds) = (any_effect(env, body, inst), env.may_unwind(body, inst));
+            for inst in body.insts(block) {
+                if body.opcode(inst).is_pure() || matches!(body.opcode(inst), Opcode::Phi | Opcode::Br | Opcode::CondBr)
+                {
+                    continue;
+                }
+                let is_common_intrinsic = body.intrinsic(inst).is_some_and(|called| {
+                    called.is_lifetime_marker() || called.is_mem_transfer() || called == Intrinsic::Assume
+                });
+                let (effect, unwinds) =
+                    (any_effect(env, body, inst), !is_common_intrinsic && env.may_unwind(body, inst));
                 if !effect.is_none() || unwinds {
                     accesses.push(Access { inst, effect, unwinds, before: state });
                     indices[inst] = accesses.len() as u32;

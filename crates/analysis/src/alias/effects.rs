@@ -1,9 +1,9 @@
 //! What an instruction may do to a location.
 
 use ferropt_ir::attributes::{MemoryKind, ModRef};
-use ferropt_ir::{Attr, Block, Body, Env, Inst, Intrinsic, MdKind, MemoryEffects, Opcode, Ordering, TailKind};
+use ferropt_ir::{Attr, Block, Body, Env, Inst, Intrinsic, MdKind, MemoryEffects, Opcode, Ordering, TailKind, Value};
 
-use super::{AliasAnalysis, Location, Origin, Size};
+use super::{AliasAnalysis, Location, Object, Origin, Size};
 use crate::LibFunc;
 use crate::heap::only_allocates;
 
@@ -20,12 +20,15 @@ pub fn any_effect(env: Env, body: &Body, inst: Inst) -> ModRef {
         Store if body.op(inst).ordering() <= Ordering::Unordered => ModRef::WRITE,
         Load | Store | Fence | CmpXchg | AtomicRmw | VaArg | CatchPad | CatchRet => ModRef::READ_WRITE,
         Call | Invoke | CallBr => match body.intrinsic(inst) {
-            Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => ModRef::WRITE,
+            Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::Memset) => ModRef::WRITE,
+            Some(Intrinsic::Memcpy | Intrinsic::Memmove) => ModRef::READ_WRITE,
             Some(Intrinsic::Assume | Intrinsic::NoAliasScopeDecl | Intrinsic::SideEffect | Intrinsic::PseudoProbe) => {
                 ModRef::NONE
             }
             _ => match call_effects(env, body, inst).access() {
-                ModRef::NONE if env.may_read(body, inst) => ModRef::READ,
+                access if !access.reads() && body.intrinsic(inst).is_none() && env.may_read(body, inst) => {
+                    access | ModRef::READ
+                }
                 access => access,
             },
         },
@@ -41,6 +44,28 @@ fn call_effects(env: Env, body: &Body, call: Inst) -> MemoryEffects {
             MemoryEffects::only(MemoryKind::Argument, ModRef::READ)
         }
         _ => env.call_memory(body, call),
+    }
+}
+
+/// What the attributes of a call say. Reading them takes longer than most of a query.
+#[derive(Clone, Copy)]
+pub(super) struct CallSummary {
+    effects: MemoryEffects,
+    returns_twice: bool,
+}
+
+impl CallSummary {
+    fn of(env: Env, body: &Body, call: Inst) -> Self {
+        let mut effects = call_effects(env, body, call);
+        // `operator new` has no attribute that says so.
+        if effects == MemoryEffects::UNKNOWN
+            && body.ty(call).is_ptr()
+            && env.result_has(body, call, Attr::NoAlias)
+            && only_allocates(env, body, call)
+        {
+            effects = MemoryEffects::only(MemoryKind::Errno, ModRef::WRITE);
+        }
+        Self { effects, returns_twice: env.call_has(body, call, Attr::ReturnsTwice) }
     }
 }
 
@@ -117,8 +142,12 @@ impl AliasAnalysis<'_> {
         let env = self.env;
         match body.intrinsic(call) {
             Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => {
-                let slot = self.address(body, body.arg(call, 0)).object;
-                return when(wanted.writes() && !self.are_distinct(body, slot, location.object()), ModRef::WRITE);
+                let (slot, object) = (body.arg(call, 0), location.object());
+                // A marker names an alloca itself, or nothing.
+                let is_other = object.origin <= Origin::Outside
+                    && object.value != slot
+                    && body.def(slot, Opcode::Alloca).is_some();
+                return when(wanted.writes() && !is_other && !self.points_elsewhere(body, slot, object), ModRef::WRITE);
             }
             Some(Intrinsic::Assume | Intrinsic::NoAliasScopeDecl | Intrinsic::StackSave) => return ModRef::NONE,
             Some(Intrinsic::StackRestore) => {
@@ -144,22 +173,16 @@ impl AliasAnalysis<'_> {
             _ => {}
         }
         let object = location.object();
-        if object.origin != Origin::Global && env.call_has(body, call, Attr::ReturnsTwice) {
+        let CallSummary { mut effects, returns_twice } =
+            *self.calls[call].get_or_insert_with(|| CallSummary::of(env, body, call));
+        if returns_twice {
             return ModRef::READ_WRITE;
         }
         if self.are_tags_disjoint(body, body.metadata(call), location.tags, location.scopes_across) {
             return ModRef::NONE;
         }
-        let mut effects = call_effects(env, body, call);
         if object.origin == Origin::Alloca && body.op(call).tail_kind() == TailKind::Tail {
             effects = MemoryEffects::NONE;
-        }
-        // `operator new` has no attribute that says so.
-        if effects == MemoryEffects::UNKNOWN
-            && env.result_has(body, call, Attr::NoAlias)
-            && only_allocates(env, body, call)
-        {
-            effects = MemoryEffects::only(MemoryKind::Errno, ModRef::WRITE);
         }
         let may_be_errno = !object.origin.is_local() && location.size.exact().is_none_or(|bytes| bytes <= ERRNO_BYTES);
         let mut effect = (effects.get(MemoryKind::Other) | when(may_be_errno, effects.get(MemoryKind::Errno))) & wanted;
@@ -170,7 +193,10 @@ impl AliasAnalysis<'_> {
         effect |= when(object.origin == Origin::Allocation && object.value == call.into(), ModRef::WRITE & wanted);
         let through_args = effects.get(MemoryKind::Argument) & wanted;
         if effect | through_args | wanted & ModRef::READ != effect {
-            for index in 0..body.args(call).len() {
+            for (index, &pointer) in body.args(call).iter().enumerate() {
+                if body.ty(pointer).is_ptr() && self.points_elsewhere(body, pointer, object) {
+                    continue;
+                }
                 let is_relevant = |more| effect | more & wanted != effect;
                 if let Some((argument, more)) = self.argument_access(body, call, index, through_args, is_relevant)
                     && self.may_alias(body, &argument, location)
@@ -180,6 +206,12 @@ impl AliasAnalysis<'_> {
             }
         }
         effect
+    }
+
+    #[inline]
+    fn points_elsewhere(&mut self, body: &Body, pointer: Value, object: Object) -> bool {
+        let own = self.address(body, pointer).object;
+        self.are_distinct(body, own, object)
     }
 
     /// The memory that a call may access through one argument, and how, unless `is_relevant` refuses that.

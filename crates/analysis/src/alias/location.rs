@@ -1,7 +1,7 @@
 //! The memory that a pointer or an instruction names.
 
 use ferropt_ir::fold::split_offset;
-use ferropt_ir::{Block, Body, Inst, Intrinsic, MdSet, Opcode, Type, Value};
+use ferropt_ir::{Block, Body, Inst, Intrinsic, MdSet, Opcode, Type, Value, ValueMap};
 
 use super::object::{classify, returned_arg, source_pointer};
 use super::{Address, AliasAnalysis, Object, Origin};
@@ -191,6 +191,10 @@ impl AliasAnalysis<'_> {
             }
             _ => opaque(classify(env, body, pointer)),
         };
+        if self.addresses.is_empty() {
+            self.address_index = ValueMap::new(body, 0);
+            self.addresses.reserve(body.count_of(Opcode::Load) + body.count_of(Opcode::Store));
+        }
         self.addresses.push(address);
         self.address_index[pointer] = self.addresses.len() as u32;
         address

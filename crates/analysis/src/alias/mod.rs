@@ -16,7 +16,7 @@ mod tags;
 
 use std::sync::Arc;
 
-use ferropt_ir::{Block, Body, DomTree, Env, Intrinsic, Md, MdKind, MdSet, Value, ValueMap};
+use ferropt_ir::{Block, Body, DomTree, Env, IdMap, Inst, Intrinsic, Md, MdKind, MdSet, Value, ValueMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -58,6 +58,7 @@ pub struct AliasAnalysis<'m> {
     stale_escapes: usize,
     choices: FxHashMap<Value, object::Choices>,
     tag_verdicts: Vec<TagVerdict>,
+    calls: IdMap<Inst, Option<effects::CallSummary>>,
     /// The CFG that the fields below describe; `None` while it is pinned.
     cfg_version: Option<u64>,
     order: Option<Arc<DomTree>>,
@@ -78,6 +79,7 @@ impl<'m> AliasAnalysis<'m> {
             stale_escapes: 0,
             choices: FxHashMap::default(),
             tag_verdicts: Vec::new(),
+            calls: IdMap::default(),
             cfg_version: Some(0),
             order: None,
             reach: None,

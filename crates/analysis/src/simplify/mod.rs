@@ -38,6 +38,17 @@ impl Query<'_> {
         Some(if result == inst.into() { self.cx().poison(op.ty) } else { result })
     }
 
+    /// Like [`Query::simplify_inst`], by the rules alone that need no search. It is several times quicker.
+    #[inline]
+    pub fn simplify_inst_shallowly(&self, inst: Inst) -> Option<Value> {
+        match self.body.op(inst) {
+            op if op.opcode == Opcode::Phi => self.simplify_phi(inst),
+            op if op.ty.is_void() => None,
+            op => self.simplify_within(op, self.body.operands(inst), 0),
+        }
+        .filter(|&result| result != inst.into())
+    }
+
     /// What `op` would simplify to on `operands`, which are laid out as in an instruction.
     #[inline]
     pub fn simplify(&self, op: Op, operands: &[Value]) -> Option<Value> {

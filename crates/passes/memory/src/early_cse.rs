@@ -16,14 +16,17 @@ use ferropt_analysis::memory_ssa::MemorySsa;
 use ferropt_ir::{Body, Env, IdMap, Inst, MdKind, Opcode, Ordering, Value};
 use ferropt_pass::{FunctionPass, PassInfo, Run};
 
-use crate::bulk::is_fill;
 use crate::numbering::{Expression, Numbering, Row, Strength, Verdict};
+use ferropt_utils::bulk::is_fill;
 
 pub const PASS: PassInfo = PassInfo::function("early-cse", "Removes trivially redundant instructions", |params, _| {
-    Ok(Box::new(EarlyCse { uses_memory_ssa: params.switch("memssa").unwrap_or(false) }))
+    let uses_memory_ssa = params.switch("memssa").unwrap_or(false);
+    let strength = if params.has("shallow") { Strength::Shallow } else { Strength::Light };
+    Ok(Box::new(EarlyCse { uses_memory_ssa, strength }))
 });
 
 struct EarlyCse {
+    strength: Strength,
     uses_memory_ssa: bool,
 }
 
@@ -33,7 +36,7 @@ impl FunctionPass for EarlyCse {
             return;
         }
         let mut walk = Walk {
-            values: Numbering::new(env, body, Strength::Light),
+            values: Numbering::new(env, body, self.strength),
             uses_memory_ssa: self.uses_memory_ssa,
             memory: None,
             generation: 0,

@@ -1,12 +1,11 @@
 //! A quick test of whether any access so far can have a known distance to, and overlap, a new one.
 
 use ferropt_analysis::alias::Location;
-use ferropt_ir::{Value, ValueMap};
+use ferropt_ir::{Body, Value, ValueMap};
 
 /// The bytes that one bit stands for. Offsets wrap around after 64 bits.
 const GRAIN: i64 = 4;
 
-#[derive(Default)]
 pub struct Footprints {
     by_root: ValueMap<u64>,
     /// All constant roots together.
@@ -14,6 +13,10 @@ pub struct Footprints {
 }
 
 impl Footprints {
+    pub fn new(body: &Body) -> Self {
+        Self { by_root: ValueMap::new(body, 0), of_constants: 0 }
+    }
+
     #[inline]
     pub fn add(&mut self, location: &Location) {
         let root = location.address.root;

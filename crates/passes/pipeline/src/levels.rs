@@ -40,13 +40,13 @@ pub fn level_text(level: Level, phase: Phase) -> String {
         Level::O1 => vec![
             format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY},globalopt"),
             format!(
-                "cgscc(inline,sroa,early-cse<memssa>,{COMBINE},{TIDY},loop-rotate,licm,memcpyopt,{COMBINE},{TIDY},function-attrs)"
+                "cgscc(inline,sroa,early-cse<memssa;shallow>,{COMBINE},{TIDY},loop-rotate,licm,memcpyopt,{COMBINE},{TIDY},function-attrs)"
             ),
             only(is_last, "elim-avail-extern").into(),
             format!("globaldce,lower-constant-intrinsics,{TIDY},tailcallelim"),
         ],
         _ => vec![
-            format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY},early-cse"),
+            format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY},early-cse<shallow>"),
             if is_for_speed && is_last { "ipsccp<func-spec>" } else { "ipsccp<no-func-spec>" }.into(),
             format!("globalopt,globaldce,{COMBINE},{TIDY}"),
             format!("cgscc(devirt<4>(inline,function({}),function-attrs))", simplification(level)),
@@ -66,7 +66,7 @@ pub fn level_text(level: Level, phase: Phase) -> String {
 fn simplification(level: Level) -> String {
     let unswitch = if level == Level::O3 { "simple-loop-unswitch<nontrivial>" } else { "simple-loop-unswitch" };
     [
-        format!("sroa,early-cse<memssa>,jump-threading,correlated-propagation,{TIDY},{COMBINE}"),
+        format!("sroa,early-cse<memssa;shallow>,jump-threading,correlated-propagation,{TIDY},{COMBINE}"),
         "tailcallelim,reassociate,constraint-elimination".into(),
         format!("loop-rotate,licm,{unswitch},{TIDY},{COMBINE},loop-idiom,indvars,loop-deletion,loop-unroll-full"),
         format!(

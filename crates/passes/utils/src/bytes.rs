@@ -13,6 +13,9 @@ pub fn repeated_byte(body: &Body, value: Value) -> Option<Value> {
     } else if !value.is_const() {
         return None;
     }
+    if let Some((width @ 16..=64, number)) = value.as_small_int() {
+        return only_byte(&number.to_le_bytes()[..width as usize / 8]).map(|byte| cx.uint(Type::I8, byte.into()));
+    }
     let mut byte = None;
     let mut pending: smallvec::SmallVec<[Value; 8]> = smallvec::smallvec![value];
     for _ in 0..ELEMENT_BUDGET {

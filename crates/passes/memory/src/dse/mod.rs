@@ -63,7 +63,7 @@ struct Sweep<'m> {
 
 impl Sweep<'_> {
     fn remove_dead_writes(&mut self, body: &mut Body) {
-        let mut overwritten = Footprints::default();
+        let mut overwritten = Footprints::new(body);
         for index in (0..self.ssa.all().len()).rev() {
             let access = self.ssa.all()[index];
             if !access.effect.writes() || !body.is_placed(access.inst) {

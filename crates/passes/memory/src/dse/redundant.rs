@@ -12,7 +12,7 @@ use crate::footprint::Footprints;
 
 impl Sweep<'_> {
     pub(super) fn remove_redundant_writes(&mut self, body: &mut Body) {
-        let mut written = Footprints::default();
+        let mut written = Footprints::new(body);
         for index in 0..self.ssa.all().len() {
             let access = self.ssa.all()[index];
             if !access.effect.writes() || !body.is_placed(access.inst) {

@@ -113,7 +113,7 @@ impl<'m> Walk<'m> {
             blocks: IdMap::new(body.block_bound(), BlockState::default()),
             loads: vec![PassedLoad::NOT_YET; ssa.all().len()],
             ssa,
-            footprints: Footprints::default(),
+            footprints: Footprints::new(body),
             search: Search::default(),
             updater: SsaUpdater::default(),
             new_phis: Vec::new(),

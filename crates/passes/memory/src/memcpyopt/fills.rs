@@ -85,7 +85,7 @@ impl Sweep<'_> {
 }
 
 #[inline]
-fn filled_byte(body: &Body, inst: Inst) -> Option<Value> {
+pub(super) fn filled_byte(body: &Body, inst: Inst) -> Option<Value> {
     if body.opcode(inst) == Opcode::Store {
         let byte = repeated_byte(body, body.operand(inst, 0))?;
         (body.op(inst).is_simple() && body.attachment(inst, MdKind::NONTEMPORAL).is_none()).then_some(byte)

@@ -37,7 +37,7 @@ struct MemCpyOpt;
 
 impl FunctionPass for MemCpyOpt {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if body.count_of(Opcode::Store) + body.count_of(Opcode::Call) == 0 {
+        if body.count_of(Opcode::Store) + body.count_of(Opcode::Call) == 0 || !has_candidates(body) {
             return;
         }
         let mut sweep = Sweep {
@@ -57,6 +57,27 @@ impl FunctionPass for MemCpyOpt {
             }
         }
     }
+}
+
+/// Whether there is a copy, or a store that could become one or be part of a `memset`.
+fn has_candidates(body: &Body) -> bool {
+    let mut last_byte = None;
+    body.all_insts().any(|inst| match body.opcode(inst) {
+        Opcode::Store | Opcode::Call => {
+            let stored = body.def(inst.into(), Opcode::Store).map(|store| body.operand(store, 0));
+            let load = stored.and_then(|value| body.def(value, Opcode::Load));
+            let byte = fills::filled_byte(body, inst);
+            let follows_fill = std::mem::replace(&mut last_byte, byte) == byte && byte.is_some();
+            follows_fill
+                || is_copy(body, inst)
+                || stored.is_some_and(|value| body.ty(value).is_aggregate())
+                || load.is_some_and(|load| body.def(body.operand(load, 0), Opcode::Alloca).is_some())
+        }
+        opcode => {
+            last_byte = last_byte.filter(|_| opcode.is_pure());
+            false
+        }
+    })
 }
 
 /// A pointer, and the alignment that an access claims for it.

@@ -6,7 +6,7 @@ use ferropt_ir::float::FloatClass;
 use ferropt_ir::{Block, Body, Inst, Intrinsic, Opcode, Pred, Value};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Expression, Numbering, Strength, is_live};
+use super::{Numbering, Strength, is_live};
 
 /// The most parts of one condition that are looked at.
 const CONDITION_BUDGET: usize = 16;
@@ -20,7 +20,7 @@ impl Numbering<'_> {
         let kept = self.learned.iter().rposition(|&(scope, ..)| self.order.dominates(scope, block));
         self.unlearn_down_to(kept.map_or(0, |last| last + 1));
         if let Some((value, constant)) = self.edge_facts[block] {
-            self.learn(body, value, constant, true);
+            self.learn(body, value, constant);
         }
     }
 
@@ -56,7 +56,7 @@ impl Numbering<'_> {
         } else if body.first_phi(target).is_some() && (fact.is_some() || !self.learned.is_empty()) {
             let depth = self.learned.len();
             if let Some((value, constant)) = fact {
-                self.learn(body, value, constant, false);
+                self.learn(body, value, constant);
             }
             body.for_each_phi(target, |body, phi| self.substitute_incoming(body, phi));
             self.unlearn_down_to(depth);
@@ -70,11 +70,10 @@ impl Numbering<'_> {
         // `phi(x, x)` is worth more than `phi(0, x)`, unless a later branch can be threaded over it.
         let is_repeated = || body.incoming_values(phi).take(SHORT_PHI).filter(|&other| other == value).count() > 1;
         let is_carried = value == phi.into() || self.order.is_retreating_edge(self.block, body.block_of(phi));
-        if !is_carried && !is_repeated()
-            || equal.as_bool().is_some()
-                && value != phi.into()
-                && !body.incoming_values(phi).all(|other| other == value)
-        {
+        let is_flag = equal.as_bool().is_some()
+            && value != phi.into()
+            && body.incoming_values(phi).take(SHORT_PHI).any(|other| other != value);
+        if is_flag || !is_carried && !is_repeated() {
             body.set_operand(phi, 2 * index, equal);
         }
     }
@@ -103,9 +102,9 @@ impl Numbering<'_> {
         }
     }
 
-    /// Notes that a value equals a constant, and what follows from that. What `is_lasting` holds for the rest of the
-    /// current block's subtree.
-    pub(super) fn learn(&mut self, body: &Body, value: Value, constant: Value, is_lasting: bool) {
+    /// Notes that a value equals a constant, and what follows from that. It holds for the rest of the current block's
+    /// subtree.
+    pub(super) fn learn(&mut self, body: &Body, value: Value, constant: Value) {
         let mut pending: SmallVec<[(Value, Value); 8]> = smallvec![(value, constant)];
         for _ in 0..CONDITION_BUDGET {
             let Some((value, equal)) = pending.pop() else { break };
@@ -122,17 +121,13 @@ impl Numbering<'_> {
                     pending.extend([(a, equal), (b, equal)])
                 }
                 (Opcode::Xor, &[a, Value::TRUE], _) => pending.push((a, Value::bool(!truth))),
-                _ if self.strength == Strength::Light => {}
+                _ if self.strength != Strength::Full => {}
                 (Opcode::Trunc, &[wide], _) if body.op(inst).has(ferropt_ir::Flags::NUW) => {
                     pending.push((wide, body.cx().int(body.ty(wide), truth.into())));
                 }
                 (Opcode::ICmp | Opcode::FCmp, &[a, b], _) => {
                     let op = body.op(inst);
                     pending.extend(self.replacement(body, if truth { op.pred() } else { op.pred().inverse() }, a, b));
-                    if is_lasting {
-                        let row = self.table.row(&Expression::new(body, op.with_pred(op.pred().inverse()), &[a, b]));
-                        self.table.add(row, &self.order, self.block, Value::bool(!truth), 0);
-                    }
                 }
                 _ => {}
             }

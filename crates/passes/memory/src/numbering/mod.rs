@@ -14,12 +14,14 @@ use ferropt_utils::{dead, merge};
 
 pub use self::table::{Expression, Row, Table, is_live};
 
-/// How much is learned from a condition.
+/// How hard the walk tries.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strength {
-    /// The truth of its parts.
+    /// Simplifies only by rules that need no search, and learns from a condition the truth of its parts.
+    Shallow,
+    /// Simplifies in full.
     Light,
-    /// Also the equalities that it tests, and the inverse comparisons.
+    /// Also learns the equalities that a condition tests.
     Full,
 }
 
@@ -71,9 +73,9 @@ impl<'m> Numbering<'m> {
             removed: 0,
             has_dropped_flags: false,
             strength,
-            equal: ValueMap::default(),
+            equal: if body.block_count() > 1 { ValueMap::new(body, None) } else { ValueMap::default() },
             learned: Vec::new(),
-            edge_facts: IdMap::default(),
+            edge_facts: if body.block_count() > 1 { IdMap::new(body.block_bound(), None) } else { IdMap::default() },
             suspects: Vec::new(),
         }
     }
@@ -107,6 +109,7 @@ impl<'m> Numbering<'m> {
         }
         match opcode {
             Opcode::Call => self.visit_call(body, inst),
+            Opcode::ICmp | Opcode::FCmp if self.is_decided_by_inverse(body, inst) => Verdict::Gone,
             _ if opcode.is_pure() => self.look_up(body, inst),
             _ => Verdict::Other,
         }
@@ -114,11 +117,14 @@ impl<'m> Numbering<'m> {
 
     /// Returns whether the instruction is gone.
     fn simplify(&mut self, body: &mut Body, inst: Inst) -> bool {
-        let simpler = Query::new(self.env, body).with_dom(&self.order).simplify_inst(inst);
-        let Some(simpler) = simpler.filter(|&simpler| simpler != inst.into()) else { return false };
-        if body.opcode(inst) == Opcode::Call && body.op(inst).tail_kind() == ferropt_ir::TailKind::MustTail {
-            return false;
-        } else if dead::would_be_dead(body, self.env, inst) {
+        let query = Query::new(self.env, body).with_dom(&self.order);
+        let simpler = if self.strength == Strength::Shallow {
+            query.simplify_inst_shallowly(inst)
+        } else {
+            query.simplify_inst(inst)
+        };
+        let Some(simpler) = simpler else { return false };
+        if dead::would_be_dead(body, self.env, inst) {
             self.replace(body, inst, simpler);
             return true;
         }
@@ -126,10 +132,23 @@ impl<'m> Numbering<'m> {
         false
     }
 
+    /// Replaces a comparison if the outcome of the opposite one is known.
+    #[inline]
+    fn is_decided_by_inverse(&mut self, body: &mut Body, compare: Inst) -> bool {
+        let (op, operands) = (body.op(compare), body.operands(compare));
+        if self.learned.is_empty() || operands.iter().any(|&operand| body.has_one_use(operand)) {
+            return false;
+        }
+        let inverse = Expression::new(body, op.with_pred(op.pred().inverse()), operands);
+        let found = self.table.find_at(body, &inverse, &self.order, self.block);
+        let truth = found.and_then(|found| self.equal[found]?.as_bool());
+        truth.map(|truth| self.replace(body, compare, Value::bool(!truth))).is_some()
+    }
+
     fn visit_call(&mut self, body: &mut Body, call: Inst) -> Verdict {
         let env = self.env;
         if let Some(Intrinsic::Assume | Intrinsic::Guard) = body.intrinsic(call) {
-            self.learn(body, body.arg(call, 0), Value::TRUE, true);
+            self.learn(body, body.arg(call, 0), Value::TRUE);
             return Verdict::Other;
         }
         let op = body.op(call);
