@@ -71,7 +71,7 @@ fn distcc_runs_it_on_the_server() {
         TcpStream::connect(("127.0.0.1", port)).is_ok()
     };
     assert!((0..300).any(is_up), "distccd did not start");
-    let settings = format!("DISTCC_DIR=$PWD/state DISTCC_HOSTS=127.0.0.1:{port} DISTCC_FALLBACK=0");
+    let settings = format!("DISTCC_DIR=$PWD DISTCC_HOSTS=127.0.0.1:{port} DISTCC_FALLBACK=0");
     project.ok(&format!("{settings} distcc ferropt-cc -O2 -c answer.c -o answer.o"));
     assert_eq!(project.run("clang-22 main.c answer.o && ./a.out").code, Some(42));
     let log = project.take_log();
