@@ -2,6 +2,7 @@
 
 use super::{KnownBits, MAX_DEPTH, attribute_range, global_align, metadata_range};
 use crate::query::{Query, both_orders, checked_operation, oriented};
+use ferropt_ir::float::FloatClass;
 use ferropt_ir::fold::constant_gep_offset;
 use ferropt_ir::range::Range;
 use ferropt_ir::{Attr, Const, Flags, Inst, Intrinsic, MdKind, Op, Opcode, Pred, Value};
@@ -220,6 +221,10 @@ impl Query<'_> {
                 source => source.zext_or_trunc(width),
             },
             BitCast if self.width(operands[0]) == width => bits(operands[0]),
+            BitCast if self.cx().scalar_type(self.ty(operands[0])).float_kind().is_some_and(|kind| kind.bits() == width && width <= 64) => {
+                let classes = self.classes(operands[0], depth);
+                unknown.with_leading_zeros(FloatClass::POSITIVE.contains(classes).into()).with_leading_ones(FloatClass::NEGATIVE.contains(classes).into())
+            }
             Select => {
                 let mut arm = |index: usize| {
                     let mut known = bits(operands[index]);

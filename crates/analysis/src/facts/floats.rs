@@ -95,7 +95,7 @@ impl Query<'_> {
         }
     }
 
-    fn classes(&self, value: Value, depth: u32) -> Class {
+    pub(super) fn classes(&self, value: Value, depth: u32) -> Class {
         match self.cx().constant(value) {
             Some(Const::Poison(_)) => return Class::empty(),
             Some(Const::Aggregate(_, lanes)) => return lanes.iter().map(|&lane| self.classes(lane, depth)).collect(),
@@ -258,7 +258,7 @@ impl Query<'_> {
             Fma | FMulAdd if args[0] == args[1] && self.never_undef(args[0]) => {
                 self.sum_classes(nan_if(NAN) | Class::POSITIVE, other(2))
             }
-            Powi if self.known_bits(args[1]).trailing_zeros() > 0 => NAN | Class::POSITIVE,
+            Powi if self.known_bits_from(args[1], depth).trailing_zeros() > 0 => NAN | Class::POSITIVE,
             Powi | Ldexp => only_if(which == Powi, NAN) | nan_if(NAN) | Class::POSITIVE | keeps(NEGATIVE, NEGATIVE),
             _ => Class::all(),
         }

@@ -2,7 +2,7 @@
 
 use super::conditions::MAX_LOGIC_DEPTH;
 use super::order::Below;
-use super::{Outcomes, range_of_constant};
+use super::{Outcomes, no_wrap_of, range_of_constant};
 use crate::query::{Query, oriented};
 use ferropt_ir::float::FloatClass;
 use ferropt_ir::range::Range;
@@ -174,7 +174,10 @@ impl Query<'_> {
             Range::allowed_region(known.pred, &limit).intersect(&Range::allowed_region(twin(known), &limit));
         region = from.2.map_or_else(|| region.clone(), |offset| region.offset(&offset.neg()));
         region = if from.1 == to.1 { region } else { region.not() };
-        region = to.2.map_or_else(|| region.clone(), |offset| region.offset(&offset));
+        if let Some(offset) = to.2 {
+            let no_wrap = self.def(asked.left).map(|sum| no_wrap_of(sum.0.flags)).unwrap_or_default();
+            region = region.add_no_wrap(&Range::single(offset), no_wrap);
+        }
         region.compare(asked.pred, &other).or_else(|| region.compare(twin(asked), &other))
     }
 
@@ -213,6 +216,17 @@ impl Query<'_> {
             });
         }
         result
+    }
+
+        /// The outcomes of an `fcmp` of these operands that branches and assumptions leave, as the bits of a predicate.
+    pub(crate) fn tested_float_outcomes(&self, a: Value, b: Value) -> u8 {
+        let mut possible = Pred::True as u8;
+        self.for_each_test(a, &mut |test, outcome| {
+            if let Some((pred, _)) = self.fcmp(test).and_then(|it| oriented(it, a)).filter(|it| it.1 == b) {
+                possible &= if outcome { pred } else { pred.inverse() } as u8;
+            }
+        });
+        possible
     }
 
     /// The result of an `icmp` that need not exist, if it is known.

@@ -1,7 +1,7 @@
 //! How two integers are ordered, judging by how they are computed.
 
 use crate::query::{Query, min_max_pred};
-use ferropt_ir::{Flags, Intrinsic, Opcode, Pred, Value};
+use ferropt_ir::{ApInt, Flags, Intrinsic, Opcode, Pred, Value};
 use std::ops::{BitAnd, BitOr, Not};
 
 /// How many operations are stripped from both sides together.
@@ -170,6 +170,12 @@ impl Query<'_> {
             _ if is_sum(left) && is_sum(right) && x[0] == y[0] => below(x[1], y[1]),
             _ if is_sum(left) && is_sum(right) && x[1] == y[1] => below(x[0], y[0]),
             opcode if opcode != right.opcode => Below::Unknown,
+            // A mask with fewer bits keeps, or sets, fewer.
+            Opcode::And | Opcode::Or if x[0] == y[0] => {
+                let is_subset = |(a, b): (ApInt, ApInt)| a.is_subset_of(&b) && (!signed || a.is_negative() == b.is_negative());
+                if self.int(x[1]).zip(self.int(y[1])).is_some_and(is_subset) { Below::OrEqual } else { Below::Unknown }
+            }
+            Opcode::Shl if !signed && x[0] == y[0] && right.has(Flags::NUW) => below(x[1], y[1]).min(Below::OrEqual),
             Opcode::ZExt if !signed && self.ty(x[0]) == self.ty(y[0]) => below(x[0], y[0]),
             Opcode::SExt if self.ty(x[0]) == self.ty(y[0]) => below(x[0], y[0]),
             Opcode::LShr | Opcode::UDiv if !signed && x[1] == y[1] => below(x[0], y[0]).min(Below::OrEqual),

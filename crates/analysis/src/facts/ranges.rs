@@ -176,7 +176,8 @@ impl Query<'_> {
         self.attrs_of(value).filter_map(attribute_range).chain(attached).reduce(|a, b| a.intersect(&b))
     }
 
-    pub(crate) fn vscale_range(&self, width: u32) -> Range {
+    /// The values of `vscale` that the function may run with.
+    pub fn vscale_range(&self, width: u32) -> Range {
         let declared = self.cx().fn_attrs(self.env.function.attrs).vscale_range();
         let fitting = |bound: u32| Some(ApInt::new(width, bound.into())).filter(|int| int.low_u64() == bound.into());
         let least = declared.and_then(|range| fitting(range.min)).unwrap_or_else(|| ApInt::one(width));
@@ -194,6 +195,9 @@ impl Query<'_> {
             Opcode::Select => {
                 if let Some((which, a, b)) = self.min_max(inst.into()).filter(|_| cx.scalar_type(op.ty).is_int()) {
                     return intrinsic_range(cx, which, &[a, b], self.width(a), &mut { range });
+                }
+                if let Some(range) = self.magnitude_range(operands) {
+                    return Some(range);
                 }
                 let arm = |index: usize| {
                     let (value, own) = (operands[index], self.narrow_range(operands[index], depth));
@@ -232,6 +236,15 @@ impl Query<'_> {
         }
     }
 
+    /// The range of `x < 0 ? -x : x`, and of its negation.
+    fn magnitude_range(&self, select: &[Value]) -> Option<Range> {
+        let negated_arm = [1, 2].into_iter().find(|&arm| self.neg_of(select[arm]) == Some(select[3 - arm]))?;
+        let value = select[3 - negated_arm];
+        let region = |outcome| self.region_where(value, select[0], outcome).filter(|_| self.never_undef(value));
+        let (zero, no_wrap) = (Range::single(ApInt::zero(self.width(value))), no_wrap_of(self.def(select[negated_arm])?.0.flags));
+        Some(zero.sub_no_wrap(&region(negated_arm == 1)?, no_wrap).union(&region(negated_arm != 1)?))
+    }
+
     /// Where the integer `value` lies if the boolean `condition` has this outcome.
     pub fn region_where(&self, value: Value, condition: Value, outcome: bool) -> Option<Range> {
         let mut region: Option<Range> = None;
@@ -262,6 +275,9 @@ impl Query<'_> {
     ) -> Option<Range> {
         if test == value {
             return Some(Range::single(ApInt::from_bool(outcome)));
+        }
+        if self.unary(test, Opcode::Trunc) == Some(value) && self.has_flags(test, Flags::NUW) {
+            return Some(Range::single(ApInt::new(self.width(value), outcome.into())));
         }
         let (pred, left, right) = self.icmp(test)?;
         let pred = if outcome { pred } else { pred.inverse() };

@@ -306,6 +306,10 @@ impl Solver<'_, &mut Solution> {
         }
         let is_computed = match op.intrinsic() {
             Some(Intrinsic::IsConstant) => false,
+            Some(Intrinsic::VScale) => {
+                let range = self.query.vscale_range(self.query.width(inst.into()));
+                return self.set(inst, Lattice::of_range(env.cx, op.ty, &range));
+            }
             Some(which) => which.memory().is_none(),
             None => {
                 op.opcode == Opcode::Call

@@ -81,7 +81,7 @@ impl Guards {
                 let offset_from = query.binary(a, Opcode::Add).filter(|sum| sum.1.is_const());
                 [a, b, offset_from.map_or(Value::NONE, |sum| sum.0)]
             });
-            for value in compared.into_iter().flatten().chain([test]) {
+            for value in compared.into_iter().flatten().chain(query.unary(test, Opcode::Trunc)).chain([test]) {
                 self.add(query.body, value, Fact::Tested(test, outcome), scope);
             }
         });

@@ -34,8 +34,15 @@ pub fn rewrite(body: &mut Body, env: Env<'_>, solution: &Solution, shared: Optio
     for (block, live) in &plan.branches {
         prune_edges(body, env, *block, live);
     }
-    if !plan.branches.is_empty() {
+    if !plan.branches.is_empty() || body.dominators().rpo().len() < body.block_count() {
         blocks::remove_unreachable_blocks(body);
+        let mut next = Some(body.entry());
+        while let Some(block) = next {
+            if body.single_pred(block).is_some() {
+                blocks::fold_single_entry_phis(body, block);
+            }
+            next = body.next_block(block);
+        }
     }
     plan.values.iter().for_each(|&(old, _)| _ = dead::erase_if_dead(body, env, old));
     plan.values.len()
