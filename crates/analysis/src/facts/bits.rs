@@ -221,9 +221,17 @@ impl Query<'_> {
                 source => source.zext_or_trunc(width),
             },
             BitCast if self.width(operands[0]) == width => bits(operands[0]),
-            BitCast if self.cx().scalar_type(self.ty(operands[0])).float_kind().is_some_and(|kind| kind.bits() == width && width <= 64) => {
+            BitCast
+                if self
+                    .cx()
+                    .scalar_type(self.ty(operands[0]))
+                    .float_kind()
+                    .is_some_and(|kind| kind.bits() == width && width <= 64) =>
+            {
                 let classes = self.classes(operands[0], depth);
-                unknown.with_leading_zeros(FloatClass::POSITIVE.contains(classes).into()).with_leading_ones(FloatClass::NEGATIVE.contains(classes).into())
+                unknown
+                    .with_leading_zeros(FloatClass::POSITIVE.contains(classes).into())
+                    .with_leading_ones(FloatClass::NEGATIVE.contains(classes).into())
             }
             Select => {
                 let mut arm = |index: usize| {

@@ -218,7 +218,7 @@ impl Query<'_> {
         result
     }
 
-        /// The outcomes of an `fcmp` of these operands that branches and assumptions leave, as the bits of a predicate.
+    /// The outcomes of an `fcmp` of these operands that branches and assumptions leave, as the bits of a predicate.
     pub(crate) fn tested_float_outcomes(&self, a: Value, b: Value) -> u8 {
         let mut possible = Pred::True as u8;
         self.for_each_test(a, &mut |test, outcome| {

@@ -172,7 +172,8 @@ impl Query<'_> {
             opcode if opcode != right.opcode => Below::Unknown,
             // A mask with fewer bits keeps, or sets, fewer.
             Opcode::And | Opcode::Or if x[0] == y[0] => {
-                let is_subset = |(a, b): (ApInt, ApInt)| a.is_subset_of(&b) && (!signed || a.is_negative() == b.is_negative());
+                let is_subset =
+                    |(a, b): (ApInt, ApInt)| a.is_subset_of(&b) && (!signed || a.is_negative() == b.is_negative());
                 if self.int(x[1]).zip(self.int(y[1])).is_some_and(is_subset) { Below::OrEqual } else { Below::Unknown }
             }
             Opcode::Shl if !signed && x[0] == y[0] && right.has(Flags::NUW) => below(x[1], y[1]).min(Below::OrEqual),

@@ -241,7 +241,8 @@ impl Query<'_> {
         let negated_arm = [1, 2].into_iter().find(|&arm| self.neg_of(select[arm]) == Some(select[3 - arm]))?;
         let value = select[3 - negated_arm];
         let region = |outcome| self.region_where(value, select[0], outcome).filter(|_| self.never_undef(value));
-        let (zero, no_wrap) = (Range::single(ApInt::zero(self.width(value))), no_wrap_of(self.def(select[negated_arm])?.0.flags));
+        let (zero, no_wrap) =
+            (Range::single(ApInt::zero(self.width(value))), no_wrap_of(self.def(select[negated_arm])?.0.flags));
         Some(zero.sub_no_wrap(&region(negated_arm == 1)?, no_wrap).union(&region(negated_arm != 1)?))
     }
 

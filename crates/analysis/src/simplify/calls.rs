@@ -108,7 +108,7 @@ impl Query<'_> {
             };
             return Some(self.cx().ap_int(op.ty, limit));
         }
-        
+
         both_orders((a, b)).into_iter().find(|&(a, b)| self.holds(pred, a, b, depth)).map(|pair| pair.0)
     }
 

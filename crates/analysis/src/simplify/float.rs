@@ -116,7 +116,11 @@ impl Query<'_> {
             return decide(Pred::Uno as u8);
         }
         decide(possible)
-            .or_else(|| (depth > 0).then(|| decide(possible & self.float_outcomes(op, pred, a, b) & self.tested_float_outcomes(a, b)))?)
+            .or_else(|| {
+                (depth > 0).then(|| {
+                    decide(possible & self.float_outcomes(op, pred, a, b) & self.tested_float_outcomes(a, b))
+                })?
+            })
             .or_else(|| self.by_cases(Op::compare(pred, op.ty), a, b, depth.checked_sub(1)?))
     }
 
