@@ -56,13 +56,18 @@ impl Module {
 
     /// Makes a function a definition, or with `None` a declaration. Returns the body that it had.
     pub fn set_body(&mut self, function: GlobalId, body: Option<Body>) -> Option<Body> {
+        self.set_boxed_body(function, body.map(Box::new)).map(|body| *body)
+    }
+
+    /// As [`Module::set_body`], without moving the body.
+    pub fn set_boxed_body(&mut self, function: GlobalId, body: Option<Box<Body>>) -> Option<Box<Body>> {
         if let Some(info) = self.globals[function].as_function_mut() {
             info.defined = body.is_some();
         }
         if function.index() >= self.bodies.0.len() {
             self.bodies.0.resize_with(self.globals.bound(), || None);
         }
-        std::mem::replace(&mut self.bodies.0[function.index()], body.map(Box::new)).map(|body| *body)
+        std::mem::replace(&mut self.bodies.0[function.index()], body)
     }
 
     /// Borrows a body for longer than a reference could. The function still counts as defined.

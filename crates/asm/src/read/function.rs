@@ -86,7 +86,7 @@ impl<'a, 'm> FunctionParser<'a, 'm> {
             return error_at(offset, format!("use of undefined value '%{}'", self.moved_to(offset).name()?));
         }
         match self.draft.finish(self.globals.cx(), |number| self.forwards[number].0) {
-            Ok(body) => Ok((Box::new(body), numbered_blocks)),
+            Ok(body) => Ok((body, numbered_blocks)),
             Err(error) => error_at(definition.start.offset, error.to_string()),
         }
     }

@@ -362,7 +362,7 @@ impl<'a> Reader<'a> {
         notes.append(more);
         let mut numbered_blocks = FxHashMap::default();
         for (definition, (body, numbered)) in definitions.iter().zip(bodies) {
-            module.set_body(definition.id, Some(*body));
+            module.set_boxed_body(definition.id, Some(body));
             if !notes.block_references.is_empty() {
                 numbered_blocks.insert(definition.id, numbered);
             }

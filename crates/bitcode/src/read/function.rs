@@ -16,7 +16,7 @@ use crate::{Result, corrupt, unsupported};
 
 pub struct Function {
     pub id: GlobalId,
-    pub body: Body,
+    pub body: Box<Body>,
     pub attachments: Vec<(MdKind, Md)>,
 }
 

@@ -343,7 +343,7 @@ impl<'a> Tables<'a> {
             notes.append(more);
             for function in functions {
                 module.globals[function.id].metadata.extend(function.attachments);
-                module.set_body(function.id, Some(function.body));
+                module.set_boxed_body(function.id, Some(function.body));
             }
         }
         Ok(())

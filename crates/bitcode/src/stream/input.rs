@@ -42,15 +42,19 @@ impl<'a> Bits<'a> {
     #[inline(always)]
     pub fn vbr(&mut self, width: u8) -> u64 {
         let more = 1 << (width - 1);
-        let mut chunk = self.fixed(width);
-        let mut value = chunk & (more - 1);
-        let mut shift = 0u32;
-        while chunk & more != 0 {
-            shift = shift.saturating_add(u32::from(width - 1));
-            chunk = self.fixed(width);
-            value |= (chunk & (more - 1)).unbounded_shl(shift);
+        let chunk = self.fixed(width);
+        if chunk & more == 0 {
+            return chunk;
         }
-        value
+        let (mut value, mut shift) = (chunk ^ more, 0u32);
+        loop {
+            let chunk = self.fixed(width);
+            shift = shift.saturating_add(u32::from(width - 1));
+            value |= (chunk & (more - 1)).unbounded_shl(shift);
+            if chunk & more == 0 {
+                return value;
+            }
+        }
     }
 
     fn left(&self) -> usize {
@@ -65,6 +69,7 @@ impl<'a> Bits<'a> {
     }
 
     /// Takes bytes that start at the next 32-bit boundary.
+#[inline(always)]
     fn aligned_bytes(&mut self, length: usize) -> Result<&'a [u8]> {
         let start = self.position.next_multiple_of(32) / 8;
         let Some(bytes) = self.bytes.get(start..).and_then(|rest| rest.get(..length)) else { return truncated() };
@@ -229,7 +234,7 @@ impl<'a> BlockReader<'a> {
 
     #[inline]
     pub fn next(&mut self, record: &mut Record<'a>) -> Result<Entry<'a>> {
-        // A local copy stays in registers.
+        // A local copy stays in registers, as long as no closure borrows it.
         let mut bits = self.bits;
         let operands = &mut record.operands;
         operands.clear();
@@ -238,7 +243,7 @@ impl<'a> BlockReader<'a> {
                 UNABBREVIATED => {
                     let code = bits.vbr(6);
                     let count = bits.count(6)?;
-                    operands.extend((0..count).map(|_| bits.vbr(6)));
+                    operands.reserve(count); for _ in 0..count { operands.push(bits.vbr(6)); }
                     break code;
                 }
                 id @ FIRST_ABBREV.. => {
@@ -246,12 +251,12 @@ impl<'a> BlockReader<'a> {
                         return corrupt("a record uses an undefined abbreviation");
                     };
                     let code = bits.scalar(abbrev.code);
-                    operands.extend(abbrev.scalars.iter().map(|&encoding| bits.scalar(encoding)));
+                    for &encoding in &abbrev.scalars { operands.push(bits.scalar(encoding)); }
                     match abbrev.tail {
                         Tail::None => {}
                         Tail::Array(encoding) => {
                             let count = bits.count(6)?;
-                            operands.extend((0..count).map(|_| bits.scalar(encoding)));
+                            operands.reserve(count); for _ in 0..count { operands.push(bits.scalar(encoding)); }
                         }
                         Tail::Blob => {
                             let length = bits.count(6)?;

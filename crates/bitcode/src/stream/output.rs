@@ -60,11 +60,17 @@ impl BitWriter {
     #[inline(always)]
     pub fn vbr(&mut self, mut value: u64, width: u32) {
         let more = 1 << (width - 1);
+        // The chunks are gathered first, so that all but the longest numbers take one write.
+        let (mut bits, mut count) = (0, 0);
         while value >= more {
-            self.fixed(value & (more - 1) | more, width);
-            value >>= width - 1;
+            bits |= (value & (more - 1) | more) << count;
+            (value, count) = (value >> (width - 1), count + width);
+            if count + width > 64 {
+                self.fixed(bits, count);
+                (bits, count) = (0, 0);
+            }
         }
-        self.fixed(value, width);
+        self.fixed(bits | value << count, count + width);
     }
 
     /// Pads to a 32-bit boundary, and leaves nothing pending.
@@ -91,7 +97,7 @@ impl BitWriter {
     }
 
     pub fn reserve(&mut self, bytes: usize) {
-        self.bytes.reserve(bytes);
+        self.bytes.reserve_exact(bytes);
     }
 
     pub fn byte_count(&self) -> usize {
@@ -181,20 +187,23 @@ impl BitWriter {
         }
     }
 
-    /// Writes a record that ends in a string, as an array or a blob.
+    /// Writes a record that ends in a string.
     pub fn abbreviated_text(&mut self, abbrev: &Abbrev, numbers: &[u64], text: &[u8]) {
         self.begin(abbrev);
         for (&encoding, &number) in abbrev.encodings[1..].iter().zip(numbers) {
             self.scalar(encoding, number);
         }
-        if abbrev.encodings.last() == Some(&Encoding::Blob) {
-            self.vbr(text.len() as u64, 6);
-            self.align();
-            self.bytes.extend_from_slice(text);
-            self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
-        } else {
-            self.array(abbrev, text.iter().map(|&byte| byte.into()));
-        }
+        self.array(abbrev, text.iter().map(|&byte| byte.into()));
+    }
+
+    /// Ends a record whose abbreviation ends in a blob, with the pieces of that.
+    pub fn blob<'p>(&mut self, pieces: impl Iterator<Item = &'p [u8]> + Clone) {
+        let length = pieces.clone().map(<[u8]>::len).sum::<usize>();
+        self.vbr(length as u64, 6);
+        self.align();
+        self.bytes.reserve(length);
+        pieces.for_each(|piece| self.bytes.extend_from_slice(piece));
+        self.bytes.resize(self.bytes.len().next_multiple_of(4), 0);
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The block of a function: its constants, local metadata, locations, debug records, attachments and names.
 
-use ferropt_ir::{Block, Body, DebugLoc, DebugRecord, GlobalId, IdMap, Inst, Opcode, RecordKind, Value};
+use ferropt_ir::{Block, Body, DebugLoc, DebugRecord, GlobalId, IdMap, Inst, MdSet, Opcode, RecordKind, Value};
 
 use super::abbreviations::{FUNCTION_WIDTH, WIDE};
 use super::constants::{add_constant, names_removed_global};
@@ -27,6 +27,10 @@ pub struct FunctionWriter<'m> {
     pub next_value: u64,
     /// By block: its position.
     pub blocks: IdMap<Block, u32>,
+/// The instructions, in the order of the layout.
+order: Vec<Inst>,
+/// The attachments of instructions, with their positions in that order.
+attachments: Vec<(u64, MdSet)>,
     /// The ids of the metadata that the debug records need, in the order in which they are written.
     record_ids: Vec<u64>,
     /// The values that the function's own metadata wraps, with their ids.
@@ -48,39 +52,41 @@ impl<'m> FunctionWriter<'m> {
             results: IdMap::default(),
             first_result: 0,
             next_value: 0,
-            blocks: IdMap::default(),
+            blocks: IdMap::default(), order: Vec::new(), attachments: Vec::new(),
             record_ids: Vec::new(),
             wrapped_values: Default::default(),
         }
     }
 
     pub fn write(&mut self, id: GlobalId, body: &Body) {
-        let (has_names, has_attachments) = self.number_values(body);
+        let has_names = self.number_values(body);
+let order = std::mem::take(&mut self.order);
         let block = self.out.enter_block(block::FUNCTION, FUNCTION_WIDTH);
         self.out.record(BLOCK_COUNT, &[body.block_count() as u64]);
         let mut out = std::mem::take(&mut self.out);
         self.writer.write_constants(&mut out, &self.constants.list, |value| self.value_id(value));
         self.out = out;
         if body.has_records() {
-            self.write_local_metadata(body);
+            self.write_local_metadata(body, &order);
         }
-        self.write_instructions(body);
+        self.write_instructions(body, &order);
         if has_names {
-            self.write_names(body);
+            self.write_names(body, &order);
         }
-        if has_attachments || !self.writer.module.globals[id].metadata.is_empty() {
-            self.write_attachments(id, body);
-        }
+        if !self.attachments.is_empty() || !self.writer.module.globals[id].metadata.is_empty() {
+            self.write_attachments(id); }
+self.order = order;
         self.out.end_block(block);
     }
 
-    /// Returns whether anything has a name, and whether any instruction has an attachment.
-    fn number_values(&mut self, body: &Body) -> (bool, bool) {
+    /// Returns whether anything has a name.
+fn number_values(&mut self, body: &Body) -> bool {
+self.order.clear(); self.attachments.clear();
         self.constants.clear();
         self.results.reset(body.inst_bound());
         self.blocks.reset(body.block_bound());
         let mut has_names = body.params().any(|param| !body.name(param).is_empty());
-        let (mut result_count, mut has_attachments, has_records) = (0, false, body.has_records());
+        let (mut result_count, has_records) = (0, body.has_records());
         for (block, position) in body.blocks().zip(0..) {
             self.blocks[block] = position;
             has_names |= !body.name(block).is_empty();
@@ -96,7 +102,8 @@ impl<'m> FunctionWriter<'m> {
                 self.results[inst] = result_count;
                 result_count += u32::from(!op.ty.is_void());
                 has_names |= !body.name(inst).is_empty();
-                has_attachments |= !body.metadata(inst).is_empty();
+                if !body.metadata(inst).is_empty() { self.attachments.push((self.order.len() as u64, body.metadata(inst))); }
+self.order.push(inst);
                 if has_records {
                     for &value in body.records_at(inst).flat_map(|id| &body.record(id).values) {
                         self.add_constant(self.described_value(body, value));
@@ -106,8 +113,7 @@ impl<'m> FunctionWriter<'m> {
         }
         self.first_constant = self.first_param + body.param_count() as u64;
         self.first_result = self.first_constant + self.constants.len();
-        (has_names, has_attachments)
-    }
+        has_names }
 
     #[inline]
     fn add_constant(&mut self, value: Value) {
@@ -151,12 +157,12 @@ impl<'m> FunctionWriter<'m> {
         self.record.clear();
     }
 
-    fn write_instructions(&mut self, body: &Body) {
+    fn write_instructions(&mut self, body: &Body, order: &[Inst]) {
         let (has_locations, has_records) = (body.has_debug_info(), body.has_records());
         let record_ids = std::mem::take(&mut self.record_ids);
         let (mut last_location, mut ids) = (DebugLoc::NONE, record_ids.iter().copied());
         self.next_value = self.first_result;
-        for inst in body.all_insts() {
+        for &inst in order {
             let code = self.instruction(body, inst);
             self.emit(code);
             self.next_value += u64::from(!body.op(inst).ty.is_void());
@@ -204,13 +210,13 @@ impl<'m> FunctionWriter<'m> {
     }
 
     /// The locations of the debug records, and the metadata around their values.
-    fn write_local_metadata(&mut self, body: &Body) {
+    fn write_local_metadata(&mut self, body: &Body, order: &[Inst]) {
         let block = self.out.enter_block(block::METADATA, NARROW);
         let mut next_id = self.writer.numbers.metadata_count();
         let mut last_location = (DebugLoc::NONE, 0);
         self.record_ids.clear();
-        self.wrapped_values = Default::default();
-        for inst in body.all_insts() {
+        self.wrapped_values.clear(); self.wrapped_values.shrink_to(order.len());
+        for &inst in order {
             for record in body.records_at(inst).map(|id| body.record(id)) {
                 if record.loc != last_location.0 {
                     self.record.push(0);
@@ -286,9 +292,9 @@ impl<'m> FunctionWriter<'m> {
     }
 
     /// LLVM makes names unique as it reads them.
-    fn write_names(&mut self, body: &Body) {
+    fn write_names(&mut self, body: &Body, order: &[Inst]) {
         let block = self.out.enter_block(block::NAMES, WIDE);
-        let results = body.all_insts().filter(|&inst| !body.op(inst).ty.is_void());
+        let results = order.iter().copied().filter(|&inst| !body.op(inst).ty.is_void());
         for value in body.params().chain(body.blocks().map(Value::from)).chain(results.map(Value::from)) {
             let name = body.name(value);
             if !name.is_empty() {
@@ -302,12 +308,10 @@ impl<'m> FunctionWriter<'m> {
         self.out.end_block(block);
     }
 
-    fn write_attachments(&mut self, id: GlobalId, body: &Body) {
+    fn write_attachments(&mut self, id: GlobalId) {
         let block = self.out.enter_block(block::ATTACHMENTS, NARROW);
         let of_function = (None, &self.writer.module.globals[id].metadata[..]);
-        let of_insts = (0..)
-            .zip(body.all_insts())
-            .map(|(position, inst)| (Some(position), body.cx().attachments(body.metadata(inst))));
+        let of_insts = self.attachments.iter().map(|&(position, set)| (Some(position), self.writer.module.cx().attachments(set)));
         for (position, attachments) in [of_function].into_iter().chain(of_insts).filter(|entry| !entry.1.is_empty()) {
             self.record.extend(position);
             self.writer.push_attachments(&mut self.record, attachments);

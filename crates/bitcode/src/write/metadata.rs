@@ -13,6 +13,8 @@ use crate::layouts::{Cell, Layout, PTR_AUTH_FIELDS, VERSIONED_LANGUAGE, holds_id
 use crate::stream::{Abbrev, BitWriter, Encoding};
 
 const NODES_PER_TASK: usize = 4096;
+/// A guess, for the size of a buffer.
+const BYTES_PER_NODE: usize = 20;
 
 impl Writer<'_> {
     pub(super) fn write_metadata(&self, out: &mut BitWriter) {
@@ -26,7 +28,7 @@ impl Writer<'_> {
             out.record(VALUE, &[numbers.ty(cx.const_type(value)), numbers.value(value)]);
         }
         let encode = |nodes: &[Md]| {
-            let (mut out, mut record) = (BitWriter::inside_block(NARROW, 16 * nodes.len()), Vec::new());
+            let (mut out, mut record) = (BitWriter::inside_block(NARROW, BYTES_PER_NODE * nodes.len()), Vec::new());
             for node in nodes.iter().filter_map(|&md| cx.md_node(md)) {
                 record.clear();
                 let code = self.node_record(node, &mut record);
@@ -65,19 +67,18 @@ impl Writer<'_> {
 
     /// The blob holds the lengths, as a bitstream, and then the characters.
     fn write_strings(&self, out: &mut BitWriter) {
-        let strings = || self.numbers.strings.list.iter().filter_map(|&md| self.module.cx().md_bytes(md));
-        if self.numbers.strings.list.is_empty() {
+        let strings = self.numbers.strings.iter().map(|&symbol| self.module.cx().bytes(symbol));
+        if self.numbers.strings.is_empty() {
             return;
         }
         let mut lengths = BitWriter::default();
-        strings().for_each(|string| lengths.vbr(string.len() as u64, 6));
-        let mut blob = lengths.finish();
-        let offset = blob.len() as u64;
-        strings().for_each(|string| blob.extend_from_slice(string));
+        strings.clone().for_each(|string| lengths.vbr(string.len() as u64, 6));
+        let lengths = lengths.finish();
         let abbrev =
             Abbrev::new(0, &[Encoding::Literal(STRINGS.into()), Encoding::Vbr(6), Encoding::Vbr(6), Encoding::Blob]);
         out.define(&abbrev);
-        out.abbreviated_text(&abbrev, &[self.numbers.strings.len(), offset], &blob);
+        out.abbreviated(&abbrev, &[self.numbers.strings.len() as u64, lengths.len() as u64]);
+out.blob([&lengths[..]].into_iter().chain(strings));
     }
 
     fn node_record(&self, node: &MdNode, record: &mut Vec<u64>) -> u32 {

@@ -62,7 +62,8 @@ pub fn write(module: &Module) -> Vec<u8> {
     let strings_block = out.enter_block(block::STRINGS, NARROW);
     let blob = Abbrev::new(0, &[Encoding::Literal(codes::ONLY_RECORD.into()), Encoding::Blob]);
     out.define(&blob);
-    out.abbreviated_text(&blob, &[], &strings);
+    out.abbreviated(&blob, &[]);
+out.blob([&strings[..]].into_iter());
     out.end_block(strings_block);
     out.finish()
 }

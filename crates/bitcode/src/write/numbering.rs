@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::constants::{add_constant, names_removed_global};
-use super::survey::{COMMON_TYPES, Ordered, Survey};
+use super::survey::{COMMON_TYPES, Ordered, Survey, common_type_number};
 use crate::codes::{FIXED_SYNC_SCOPES, FUNCTION_ATTRIBUTES};
 use crate::layouts::holds_id;
 
@@ -31,11 +31,13 @@ pub struct Numbering {
     /// The index of each block whose address is taken, by function and label.
     pub labelled_blocks: FxHashMap<(Value, Symbol), u64>,
     /// The ids of metadata run through these three.
-    pub strings: Ordered<Md>,
+    pub strings: Vec<Symbol>,
     pub metadata_constants: Ordered<Md>,
     pub nodes: Vec<Md>,
     /// By node index: one more than its position in `nodes`, or zero.
     node_positions: Vec<u32>,
+/// The same for `strings`, by symbol.
+string_positions: Vec<u32>,
 }
 
 /// The sets of a list that are not empty, with their positions.
@@ -171,14 +173,11 @@ impl Numbering {
             }
             return is_new;
         }
-        match module.cx().md_as_value(md) {
-            Some(value) if self.metadata_constants.find(md).is_some() || names_removed_global(module, value) => {}
-            Some(value) => {
-                self.metadata_constants.add(md);
-                self.add_constant(module.cx(), value);
-            }
-            None => _ = self.strings.add(md),
-        }
+        if let Some(symbol) = md.as_symbol() {
+ if symbol.index() >= self.string_positions.len() { self.string_positions.resize(2 * symbol.index() + 1, 0); }
+ if self.string_positions[symbol.index()] == 0 { self.strings.push(symbol); self.string_positions[symbol.index()] = self.strings.len() as u32; }
+ } else if self.metadata_constants.find(md).is_none() && let Some(value) = module.cx().md_as_value(md) && !names_removed_global(module, value) {
+ self.metadata_constants.add(md); self.add_constant(module.cx(), value); }
         false
     }
 
@@ -189,7 +188,7 @@ impl Numbering {
 
     #[inline]
     pub fn ty(&self, ty: Type) -> u64 {
-        COMMON_TYPES.iter().position(|&common| common == ty).map_or_else(|| self.types.number(ty), |index| index as u64)
+        common_type_number(ty).unwrap_or_else(|| self.types.number(ty))
     }
 
     /// Zero for none.
@@ -224,13 +223,12 @@ impl Numbering {
     /// One more than the id; zero for `null`, and for a constant that names a removed global.
     #[inline]
     pub fn md_or_null(&self, md: Md) -> u64 {
-        match md.node_index() {
-            Some(index) => self.strings.len() + self.metadata_constants.len() + u64::from(self.node_positions[index]),
-            None if md.is_none() => 0,
-            None if md.is_value() => {
-                self.metadata_constants.find(md).map_or(0, |number| self.strings.len() + number + 1)
-            }
-            None => self.strings.number(md) + 1,
+        let strings = self.strings.len() as u64;
+        match (md.node_index(), md.as_symbol()) {
+            (Some(index), _) => strings + self.metadata_constants.len() + u64::from(self.node_positions[index]),
+            (_, Some(symbol)) => self.string_positions[symbol.index()].into(),
+            _ if md.is_none() => 0,
+            _ => self.metadata_constants.find(md).map_or(0, |number| strings + number + 1),
         }
     }
 
@@ -240,6 +238,6 @@ impl Numbering {
     }
 
     pub fn metadata_count(&self) -> u64 {
-        self.strings.len() + self.metadata_constants.len() + self.nodes.len() as u64
+        (self.strings.len() + self.nodes.len()) as u64 + self.metadata_constants.len()
     }
 }

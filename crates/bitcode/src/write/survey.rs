@@ -70,6 +70,13 @@ impl Seen {
 /// These types are numbered first whether they are used or not, so that they are short and need no look-up.
 pub const COMMON_TYPES: [Type; 7] = [Type::PTR, Type::I32, Type::I64, Type::I8, Type::I1, Type::I16, Type::VOID];
 
+#[inline]
+pub fn common_type_number(ty: Type) -> Option<u64> {
+    // Testing all at once takes no branch.
+    let matches = (0..COMMON_TYPES.len()).fold(0u32, |matches, index| matches | u32::from(COMMON_TYPES[index] == ty) << index);
+    (matches != 0).then(|| matches.trailing_zeros().into())
+}
+
 /// The lists may have repeats.
 pub struct Survey<'m> {
     cx: &'m Context,
@@ -110,7 +117,7 @@ impl<'m> Survey<'m> {
     fn ty(&mut self, ty: Type) {
         let is_new = match ty.interned_index() {
             Some(index) => self.seen_types.is_new(index),
-            None => !COMMON_TYPES.contains(&ty) && self.types.last() != Some(&ty),
+            None => common_type_number(ty).is_none() && self.types.last() != Some(&ty),
         };
         if is_new {
             self.types.push(ty);
@@ -185,10 +192,7 @@ impl<'m> Survey<'m> {
 
     pub fn body(&mut self, body: &Body) {
         let (has_locations, has_records) = (body.has_debug_info(), body.has_records());
-        for inst in body.all_insts() {
-            let op = body.op(inst);
-            self.ty(op.ty);
-            self.ty(op.inner_type);
+        body.all_insts().for_each(|inst| { let op = body.op(inst); self.ty(op.ty); if !op.inner_type.is_void() { self.ty(op.inner_type); }
             body.operands(inst).iter().for_each(|&operand| self.value(operand));
             match op.opcode {
                 Opcode::Call | Opcode::Invoke | Opcode::CallBr => {
@@ -218,9 +222,6 @@ impl<'m> Survey<'m> {
                         self.md(id);
                         self.md(address_expression);
                     }
-                    record.values.iter().for_each(|&value| self.value(value));
-                }
-            }
-        }
+                    record.values.iter().for_each(|&value| self.value(value)); } } });
     }
 }

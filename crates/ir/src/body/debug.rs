@@ -61,6 +61,12 @@ pub(super) struct DebugInfo {
 }
 
 impl DebugInfo {
+    /// Makes room for the first records of a body.
+    pub(super) fn reserve_records(&mut self, count: usize, inst_bound: usize) {
+        self.slots.reserve_exact(count);
+        self.before.reset(inst_bound);
+    }
+
     fn slot(&mut self, id: RecordId) -> &mut Slot {
         &mut self.slots[id.index() - 1]
     }

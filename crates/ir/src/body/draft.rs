@@ -40,8 +40,8 @@ pub struct Draft {
     records: Vec<(Inst, DebugRecord)>,
     /// For each block, the phi that last named it and the value that it had there.
     phi_entries: Vec<(usize, Value)>,
-    /// Spares the shared table the commonest look-up: a set of one attachment.
-    single_attachments: FxHashMap<(MdKind, Md), MdSet>,
+    /// What a set became with one more attachment, which spares the shared table most look-ups.
+ extended_sets: FxHashMap<(MdSet, MdKind, Md), MdSet>,
 }
 
 /// Keeps ids, forward references and sequence numbers within their bits.
@@ -169,15 +169,12 @@ impl Draft {
     #[inline]
     pub fn attach(&mut self, cx: &Context, inst: Inst, kind: MdKind, node: Md) {
         let set = &mut self.places[inst.index()].metadata;
-        let extend = |set| cx.with_attachment(set, kind, Some(upgrade::attachment(cx, kind, node)));
-        *set = match *set {
-            MdSet::EMPTY => *self.single_attachments.entry((kind, node)).or_insert_with(|| extend(MdSet::EMPTY)),
-            others => extend(others),
-        };
+        let extend = || cx.with_attachment(*set, kind, Some(upgrade::attachment(cx, kind, node)));
+        *set = *self.extended_sets.entry((*set, kind, node)).or_insert_with(extend);
     }
 
     /// Builds the body. `resolve` gives the value of each forward reference; every block that is named must exist.
-    pub fn finish(&mut self, cx: &Arc<Context>, resolve: impl Fn(usize) -> Value) -> Result<Body, DraftError> {
+    pub fn finish(&mut self, cx: &Arc<Context>, resolve: impl Fn(usize) -> Value) -> Result<Box<Body>, DraftError> {
         let count = self.insts.len() - 1;
         if count > MAX_INSTS || self.operands.len() > MAX_OPERANDS {
             return Err(DraftError::TooLarge);
@@ -195,7 +192,7 @@ impl Draft {
         self.operands.iter_mut().for_each(resolve);
         self.phi_entries.clear();
 
-        let mut body = Body::with_capacity(cx.clone(), &[], count, self.terminators.len());
+        let mut body = Box::new(Body::with_capacity(cx.clone(), &[], 0, self.terminators.len()));
         for index in 1..=count {
             let opcode = self.insts[index].op.opcode;
             body.census[opcode as usize] += 1;
@@ -204,11 +201,9 @@ impl Draft {
             }
         }
         body.inst_count = count as u32;
-        body.journal.extend((1..=count).map(Inst::from_index));
-        body.params.extend_from_slice(&self.params);
-        body.insts.extend_from_slice(&self.insts[1..]);
-        body.places.extend_from_slice(&self.places[1..]);
-        body.operands.extend_from_slice(&self.operands[1..]);
+        body.journal = (1..count + 1).map(Inst::from_index).collect();
+(body.params, body.insts) = (self.params.clone(), self.insts.clone());
+(body.places, body.operands) = (self.places.clone(), self.operands.clone());
         body.link_all_uses();
         body.add_all_blocks(&self.terminators);
         for &(block, name) in &self.block_names {
@@ -221,7 +216,8 @@ impl Draft {
         if !self.locs.is_empty() {
             body.debug.get_or_insert_default().locs = self.locs.clone();
         }
-        for (inst, mut record) in self.records.drain(..) {
+        if !self.records.is_empty() { body.debug.get_or_insert_default().reserve_records(self.records.len(), count + 1); }
+for (inst, mut record) in self.records.drain(..) {
             record.values.iter_mut().for_each(resolve);
             body.add_record(inst, record);
         }
@@ -264,7 +260,7 @@ impl Body {
                 }
                 self.links.push(Link { user, prev: None, next });
             }
-            self.refresh_intrinsic(user);
+            if self.insts[index].op.opcode.is_call() { self.refresh_intrinsic(user); }
         }
     }
 
