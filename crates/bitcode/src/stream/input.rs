@@ -69,7 +69,7 @@ impl<'a> Bits<'a> {
     }
 
     /// Takes bytes that start at the next 32-bit boundary.
-#[inline(always)]
+    #[inline(always)]
     fn aligned_bytes(&mut self, length: usize) -> Result<&'a [u8]> {
         let start = self.position.next_multiple_of(32) / 8;
         let Some(bytes) = self.bytes.get(start..).and_then(|rest| rest.get(..length)) else { return truncated() };
@@ -243,7 +243,10 @@ impl<'a> BlockReader<'a> {
                 UNABBREVIATED => {
                     let code = bits.vbr(6);
                     let count = bits.count(6)?;
-                    operands.reserve(count); for _ in 0..count { operands.push(bits.vbr(6)); }
+                    operands.reserve(count);
+                    for _ in 0..count {
+                        operands.push(bits.vbr(6));
+                    }
                     break code;
                 }
                 id @ FIRST_ABBREV.. => {
@@ -251,12 +254,17 @@ impl<'a> BlockReader<'a> {
                         return corrupt("a record uses an undefined abbreviation");
                     };
                     let code = bits.scalar(abbrev.code);
-                    for &encoding in &abbrev.scalars { operands.push(bits.scalar(encoding)); }
+                    for &encoding in &abbrev.scalars {
+                        operands.push(bits.scalar(encoding));
+                    }
                     match abbrev.tail {
                         Tail::None => {}
                         Tail::Array(encoding) => {
                             let count = bits.count(6)?;
-                            operands.reserve(count); for _ in 0..count { operands.push(bits.scalar(encoding)); }
+                            operands.reserve(count);
+                            for _ in 0..count {
+                                operands.push(bits.scalar(encoding));
+                            }
                         }
                         Tail::Blob => {
                             let length = bits.count(6)?;

@@ -27,10 +27,10 @@ pub struct FunctionWriter<'m> {
     pub next_value: u64,
     /// By block: its position.
     pub blocks: IdMap<Block, u32>,
-/// The instructions, in the order of the layout.
-order: Vec<Inst>,
-/// The attachments of instructions, with their positions in that order.
-attachments: Vec<(u64, MdSet)>,
+    /// The instructions, in the order of the layout.
+    order: Vec<Inst>,
+    /// The attachments of instructions, with their positions in that order.
+    attachments: Vec<(u64, MdSet)>,
     /// The ids of the metadata that the debug records need, in the order in which they are written.
     record_ids: Vec<u64>,
     /// The values that the function's own metadata wraps, with their ids.
@@ -52,7 +52,9 @@ impl<'m> FunctionWriter<'m> {
             results: IdMap::default(),
             first_result: 0,
             next_value: 0,
-            blocks: IdMap::default(), order: Vec::new(), attachments: Vec::new(),
+            blocks: IdMap::default(),
+            order: Vec::new(),
+            attachments: Vec::new(),
             record_ids: Vec::new(),
             wrapped_values: Default::default(),
         }
@@ -60,7 +62,7 @@ impl<'m> FunctionWriter<'m> {
 
     pub fn write(&mut self, id: GlobalId, body: &Body) {
         let has_names = self.number_values(body);
-let order = std::mem::take(&mut self.order);
+        let order = std::mem::take(&mut self.order);
         let block = self.out.enter_block(block::FUNCTION, FUNCTION_WIDTH);
         self.out.record(BLOCK_COUNT, &[body.block_count() as u64]);
         let mut out = std::mem::take(&mut self.out);
@@ -74,14 +76,16 @@ let order = std::mem::take(&mut self.order);
             self.write_names(body, &order);
         }
         if !self.attachments.is_empty() || !self.writer.module.globals[id].metadata.is_empty() {
-            self.write_attachments(id); }
-self.order = order;
+            self.write_attachments(id);
+        }
+        self.order = order;
         self.out.end_block(block);
     }
 
     /// Returns whether anything has a name.
-fn number_values(&mut self, body: &Body) -> bool {
-self.order.clear(); self.attachments.clear();
+    fn number_values(&mut self, body: &Body) -> bool {
+        self.order.clear();
+        self.attachments.clear();
         self.constants.clear();
         self.results.reset(body.inst_bound());
         self.blocks.reset(body.block_bound());
@@ -102,8 +106,10 @@ self.order.clear(); self.attachments.clear();
                 self.results[inst] = result_count;
                 result_count += u32::from(!op.ty.is_void());
                 has_names |= !body.name(inst).is_empty();
-                if !body.metadata(inst).is_empty() { self.attachments.push((self.order.len() as u64, body.metadata(inst))); }
-self.order.push(inst);
+                if !body.metadata(inst).is_empty() {
+                    self.attachments.push((self.order.len() as u64, body.metadata(inst)));
+                }
+                self.order.push(inst);
                 if has_records {
                     for &value in body.records_at(inst).flat_map(|id| &body.record(id).values) {
                         self.add_constant(self.described_value(body, value));
@@ -113,7 +119,8 @@ self.order.push(inst);
         }
         self.first_constant = self.first_param + body.param_count() as u64;
         self.first_result = self.first_constant + self.constants.len();
-        has_names }
+        has_names
+    }
 
     #[inline]
     fn add_constant(&mut self, value: Value) {
@@ -215,7 +222,8 @@ self.order.push(inst);
         let mut next_id = self.writer.numbers.metadata_count();
         let mut last_location = (DebugLoc::NONE, 0);
         self.record_ids.clear();
-        self.wrapped_values.clear(); self.wrapped_values.shrink_to(order.len());
+        self.wrapped_values.clear();
+        self.wrapped_values.shrink_to(order.len());
         for &inst in order {
             for record in body.records_at(inst).map(|id| body.record(id)) {
                 if record.loc != last_location.0 {
@@ -311,7 +319,8 @@ self.order.push(inst);
     fn write_attachments(&mut self, id: GlobalId) {
         let block = self.out.enter_block(block::ATTACHMENTS, NARROW);
         let of_function = (None, &self.writer.module.globals[id].metadata[..]);
-        let of_insts = self.attachments.iter().map(|&(position, set)| (Some(position), self.writer.module.cx().attachments(set)));
+        let of_insts =
+            self.attachments.iter().map(|&(position, set)| (Some(position), self.writer.module.cx().attachments(set)));
         for (position, attachments) in [of_function].into_iter().chain(of_insts).filter(|entry| !entry.1.is_empty()) {
             self.record.extend(position);
             self.writer.push_attachments(&mut self.record, attachments);

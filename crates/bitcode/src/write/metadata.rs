@@ -78,7 +78,7 @@ impl Writer<'_> {
             Abbrev::new(0, &[Encoding::Literal(STRINGS.into()), Encoding::Vbr(6), Encoding::Vbr(6), Encoding::Blob]);
         out.define(&abbrev);
         out.abbreviated(&abbrev, &[self.numbers.strings.len() as u64, lengths.len() as u64]);
-out.blob([&lengths[..]].into_iter().chain(strings));
+        out.blob([&lengths[..]].into_iter().chain(strings));
     }
 
     fn node_record(&self, node: &MdNode, record: &mut Vec<u64>) -> u32 {

@@ -63,7 +63,7 @@ pub fn write(module: &Module) -> Vec<u8> {
     let blob = Abbrev::new(0, &[Encoding::Literal(codes::ONLY_RECORD.into()), Encoding::Blob]);
     out.define(&blob);
     out.abbreviated(&blob, &[]);
-out.blob([&strings[..]].into_iter());
+    out.blob([&strings[..]].into_iter());
     out.end_block(strings_block);
     out.finish()
 }

@@ -36,8 +36,8 @@ pub struct Numbering {
     pub nodes: Vec<Md>,
     /// By node index: one more than its position in `nodes`, or zero.
     node_positions: Vec<u32>,
-/// The same for `strings`, by symbol.
-string_positions: Vec<u32>,
+    /// The same for `strings`, by symbol.
+    string_positions: Vec<u32>,
 }
 
 /// The sets of a list that are not empty, with their positions.
@@ -174,10 +174,20 @@ impl Numbering {
             return is_new;
         }
         if let Some(symbol) = md.as_symbol() {
- if symbol.index() >= self.string_positions.len() { self.string_positions.resize(2 * symbol.index() + 1, 0); }
- if self.string_positions[symbol.index()] == 0 { self.strings.push(symbol); self.string_positions[symbol.index()] = self.strings.len() as u32; }
- } else if self.metadata_constants.find(md).is_none() && let Some(value) = module.cx().md_as_value(md) && !names_removed_global(module, value) {
- self.metadata_constants.add(md); self.add_constant(module.cx(), value); }
+            if symbol.index() >= self.string_positions.len() {
+                self.string_positions.resize(2 * symbol.index() + 1, 0);
+            }
+            if self.string_positions[symbol.index()] == 0 {
+                self.strings.push(symbol);
+                self.string_positions[symbol.index()] = self.strings.len() as u32;
+            }
+        } else if self.metadata_constants.find(md).is_none()
+            && let Some(value) = module.cx().md_as_value(md)
+            && !names_removed_global(module, value)
+        {
+            self.metadata_constants.add(md);
+            self.add_constant(module.cx(), value);
+        }
         false
     }
 

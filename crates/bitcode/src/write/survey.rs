@@ -73,7 +73,8 @@ pub const COMMON_TYPES: [Type; 7] = [Type::PTR, Type::I32, Type::I64, Type::I8, 
 #[inline]
 pub fn common_type_number(ty: Type) -> Option<u64> {
     // Testing all at once takes no branch.
-    let matches = (0..COMMON_TYPES.len()).fold(0u32, |matches, index| matches | u32::from(COMMON_TYPES[index] == ty) << index);
+    let matches =
+        (0..COMMON_TYPES.len()).fold(0u32, |matches, index| matches | u32::from(COMMON_TYPES[index] == ty) << index);
     (matches != 0).then(|| matches.trailing_zeros().into())
 }
 
@@ -192,7 +193,12 @@ impl<'m> Survey<'m> {
 
     pub fn body(&mut self, body: &Body) {
         let (has_locations, has_records) = (body.has_debug_info(), body.has_records());
-        body.all_insts().for_each(|inst| { let op = body.op(inst); self.ty(op.ty); if !op.inner_type.is_void() { self.ty(op.inner_type); }
+        body.all_insts().for_each(|inst| {
+            let op = body.op(inst);
+            self.ty(op.ty);
+            if !op.inner_type.is_void() {
+                self.ty(op.inner_type);
+            }
             body.operands(inst).iter().for_each(|&operand| self.value(operand));
             match op.opcode {
                 Opcode::Call | Opcode::Invoke | Opcode::CallBr => {
@@ -222,6 +228,9 @@ impl<'m> Survey<'m> {
                         self.md(id);
                         self.md(address_expression);
                     }
-                    record.values.iter().for_each(|&value| self.value(value)); } } });
+                    record.values.iter().for_each(|&value| self.value(value));
+                }
+            }
+        });
     }
 }

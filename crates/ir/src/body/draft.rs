@@ -41,7 +41,7 @@ pub struct Draft {
     /// For each block, the phi that last named it and the value that it had there.
     phi_entries: Vec<(usize, Value)>,
     /// What a set became with one more attachment, which spares the shared table most look-ups.
- extended_sets: FxHashMap<(MdSet, MdKind, Md), MdSet>,
+    extended_sets: FxHashMap<(MdSet, MdKind, Md), MdSet>,
 }
 
 /// Keeps ids, forward references and sequence numbers within their bits.
@@ -202,8 +202,8 @@ impl Draft {
         }
         body.inst_count = count as u32;
         body.journal = (1..count + 1).map(Inst::from_index).collect();
-(body.params, body.insts) = (self.params.clone(), self.insts.clone());
-(body.places, body.operands) = (self.places.clone(), self.operands.clone());
+        (body.params, body.insts) = (self.params.clone(), self.insts.clone());
+        (body.places, body.operands) = (self.places.clone(), self.operands.clone());
         body.link_all_uses();
         body.add_all_blocks(&self.terminators);
         for &(block, name) in &self.block_names {
@@ -216,8 +216,10 @@ impl Draft {
         if !self.locs.is_empty() {
             body.debug.get_or_insert_default().locs = self.locs.clone();
         }
-        if !self.records.is_empty() { body.debug.get_or_insert_default().reserve_records(self.records.len(), count + 1); }
-for (inst, mut record) in self.records.drain(..) {
+        if !self.records.is_empty() {
+            body.debug.get_or_insert_default().reserve_records(self.records.len(), count + 1);
+        }
+        for (inst, mut record) in self.records.drain(..) {
             record.values.iter_mut().for_each(resolve);
             body.add_record(inst, record);
         }
@@ -260,7 +262,9 @@ impl Body {
                 }
                 self.links.push(Link { user, prev: None, next });
             }
-            if self.insts[index].op.opcode.is_call() { self.refresh_intrinsic(user); }
+            if self.insts[index].op.opcode.is_call() {
+                self.refresh_intrinsic(user);
+            }
         }
     }
 
