@@ -56,7 +56,7 @@ done:
 !34 = !DITemplateValueParameter(name: "P", type: !6, value: ptr @counter)
 !35 = !DIImportedEntity(tag: DW_TAG_imported_module, scope: !0, entity: !32, file: !1, line: 9)
 !36 = !DIModule(scope: null, name: "M", includePath: "/include", isDecl: true)
-!37 = !DIFixedPointType(name: "money", size: 32, encoding: DW_ATE_signed_fixed, kind: Rational, numerator: 1, denominator: 100)
+!37 = !DIFixedPointType(name: "money", size: 32, encoding: DW_ATE_signed_fixed, kind: Decimal, factor: -2)
 !38 = !GenericDINode(tag: DW_TAG_entry_point, header: "head", operands: {!3, null})
 !39 = !DIDerivedType(tag: DW_TAG_LLVM_ptrauth_type, baseType: !6, ptrAuthKey: 2, ptrAuthIsAddressDiscriminated: true, ptrAuthExtraDiscriminator: 1234, ptrAuthIsaPointer: false, ptrAuthAuthenticatesNullValues: false)
 !40 = !DILocation(line: 5, scope: !41, inlinedAt: !46)
