@@ -1,10 +1,13 @@
 //! Loop passes.
 
 mod copying;
+mod deletion;
 mod form;
 mod hints;
 mod idiom;
+mod indvars;
 mod licm;
+mod print;
 mod rotate;
 mod rounds;
 mod unroll;
@@ -24,6 +27,11 @@ pub const PASSES: &[PassInfo] = &[
     idiom::PASS,
     unroll::FULL,
     unroll::PASS,
+    // Counters.
+    indvars::PASS,
+    deletion::PASS,
+    print::LOOPS,
+    print::EVOLUTION,
 ];
 pub const FLAGS: &[Flag] = &[
     // In the order of their passes.
@@ -34,4 +42,6 @@ pub const FLAGS: &[Flag] = &[
     unroll::COUNT,
     unroll::PEEL_COUNT,
     unroll::RUNTIME,
+    indvars::REPLACE_EXIT_VALUES,
+    indvars::EXPANSION_BUDGET,
 ];

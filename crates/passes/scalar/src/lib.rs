@@ -1,6 +1,7 @@
 //! Passes over values and control flow.
 
 mod adce;
+mod constraints;
 mod correlated;
 mod dce;
 mod dedup_phis;
@@ -23,6 +24,9 @@ pub const PASSES: &[PassInfo] = &[
         Ok(Box::new(dedup_phis::DedupPhis::new(options)?))
     }),
     instsimplify::PASS,
+    PassInfo::function("constraint-elimination", "Decides comparisons from linear inequalities", |_, _| {
+        Ok(Box::new(constraints::ConstraintElimination))
+    }),
     PassInfo::function("reassociate", "Regroups sums and products", |_, _| Ok(Box::new(reassociate::Reassociate))),
     PassInfo::function("tailcallelim", "Marks tail calls, and turns tail recursion into loops", |_, _| {
         Ok(Box::new(tail_calls::TailCallElim))

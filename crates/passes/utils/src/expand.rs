@@ -28,6 +28,7 @@ pub fn cost(scev: &Scev, expr: Expr, id: Loop) -> u32 {
                 }
                 seen.push(atom);
                 let (price, operands) = match scev.kind(atom) {
+                    AtomKind::Iteration(_, order) => (order.into(), [None, None]),
                     AtomKind::Wrap(inner, _) => (0, [Some(inner), None]),
                     AtomKind::Choose(inner, order, _) => (2 * u32::from(order), [Some(inner), None]),
                     AtomKind::Quotient(a, b, _) => {

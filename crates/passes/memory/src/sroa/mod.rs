@@ -20,7 +20,7 @@ mod slices;
 
 use std::collections::VecDeque;
 
-use ferropt_ir::{Body, Env, IdMap, Inst, Opcode, Value};
+use ferropt_ir::{Body, Env, IdMap, Inst, Opcode, Type, Value};
 use ferropt_pass::{FunctionPass, PassInfo, Run};
 use ferropt_utils::promote::{Promoter, entry_allocas};
 
@@ -55,7 +55,7 @@ impl FunctionPass for Sroa {
         let (first_new, mut allocas): (_, Vec<Inst>) = (body.inst_bound(), entry_allocas(body).collect());
         let mut promoter = Promoter::default();
         let count = allocas.len();
-        allocas.retain(|&alloca| !promoter.promote(body, alloca, &[], |ty| !ty.is_aggregate()));
+        allocas.retain(|&alloca| !promoter.promote(body, alloca, &[], |ty| is_indivisible(env, ty)));
         promoter.finish(body);
         run.count("sroa", "allocas promoted", count - allocas.len());
         if allocas.is_empty() {
@@ -157,7 +157,7 @@ impl Splitter<'_> {
 
     fn visit(&mut self, body: &mut Body, alloca: Inst, is_patient: bool) {
         for attempt in 0..=MAX_PREPARATIONS {
-            if self.promoter.promote(body, alloca, &[], |ty| !ty.is_aggregate()) {
+            if self.promoter.promote(body, alloca, &[], |ty| is_indivisible(self.env, ty)) {
                 return self.run.count("sroa", "allocas promoted", 1);
             }
             match self.slices.collect(body, self.env, alloca) {
@@ -266,6 +266,10 @@ impl Splitter<'_> {
         rewrite::erase_old(body, alloca, &self.slices);
         neighbours.into_iter().for_each(|neighbour| self.enqueue(neighbour));
     }
+}
+
+fn is_indivisible(env: Env<'_>, ty: Type) -> bool {
+    !ty.is_aggregate() || env.cx.store_size(ty).is_none()
 }
 
 fn base_alloca(body: &Body, mut pointer: Value) -> Option<Inst> {
