@@ -71,6 +71,11 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
     errors.into_iter().min_by_key(Error::is_debug_info).map_or(Ok(()), Err)
 }
 
+/// Whether a pure operation takes constants of these types.
+pub fn is_well_typed(cx: &ferropt_ir::Context, op: ferropt_ir::Op, operands: &[ferropt_ir::Value]) -> bool {
+    operations::check_pure(cx, op, operands, |operand| cx.const_type(operand)).is_ok()
+}
+
 /// Checks one function's header and code, without the metadata nodes that it shares with others.
 pub fn verify_function(body: &Body, env: Env) -> Result<(), Error> {
     let mut checker = Checker::new(env.globals);

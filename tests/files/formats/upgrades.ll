@@ -1,6 +1,9 @@
 ; RUN: %opt -S %s | FileCheck %s
 ; RUN: %opt %s | %opt -S | FileCheck %s
 
+; CHECK: @folded = global { i32, i1, <2 x i8> } { i32 44, i1 true, <2 x i8> <i8 2, i8 6> }
+@folded = global { i32, i1, <2 x i8> } { i32 zext (i8 trunc (i32 300 to i8) to i32), i1 fcmp olt (float 1.0, float 2.0), <2 x i8> mul (<2 x i8> <i8 1, i8 3>, <2 x i8> splat (i8 2)) }
+
 ; CHECK-LABEL: define i32 @old(ptr captures(none) %p, i32 %x) #0
 define i32 @old(i32* nocapture %p, i32 %x) argmemonly readonly !dbg !3 {
   %slot = alloca [4 x i8]

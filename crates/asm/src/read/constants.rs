@@ -2,7 +2,8 @@
 
 use ferropt_ir::float::ApFloat;
 use ferropt_ir::{
-    ApInt, Const, ConstExpr, Flags, FloatKind, GlobalId, InlineAsm, Op, Opcode, Type, TypeKind, Value, load, upgrade,
+    ApInt, Const, ConstExpr, Context, Flags, FloatKind, GlobalId, InlineAsm, Op, Opcode, Type, TypeKind, Value, fold,
+    load, upgrade,
 };
 use smallvec::SmallVec;
 
@@ -267,9 +268,13 @@ impl Parser<'_, '_> {
             return Ok((operands[0], ty));
         }
         if upgrade::is_removed_expression(opcode) {
-            let removed =
-                || error_at(start, format!("'{}' constant expressions are no longer supported", opcode.name()));
-            return super::fold_removed(cx, op, &operands).map_or_else(removed, |value| Ok((value, ty)));
+            let removed = || {
+                error_at(
+                    start,
+                    format!("'{}' constant expressions are supported only where they fold to a number", opcode.name()),
+                )
+            };
+            return fold_to_number(cx, op, &operands).map_or_else(removed, |value| Ok((value, ty)));
         }
         op.flags -= Flags::FAST;
         Ok((cx.intern_constant(Const::Expr(Box::new(ConstExpr { op, operands: operands.into(), in_range }))), ty))
@@ -285,4 +290,18 @@ impl Parser<'_, '_> {
         let function_type = Type::VOID;
         Ok(InlineAsm { function_type, text, constraints, side_effects, align_stack, intel_dialect, unwinds })
     }
+}
+
+/// The value of an expression that is made of numbers alone.
+fn fold_to_number(cx: &Context, op: Op, operands: &[Value]) -> Option<Value> {
+    let is_plain = |value: &Value| value.as_global().is_none() && cx.const_operands(*value).is_empty();
+    let number = |&value: &Value| match cx.constant(value) {
+        Some(Const::Expr(expr)) => fold_to_number(cx, expr.op, &expr.operands),
+        Some(Const::Aggregate(..) | Const::Splat(..)) => cx.const_operands(value).iter().all(is_plain).then_some(value),
+        _ => Some(value).filter(is_plain),
+    };
+    let operands = operands.iter().map(number).collect::<Option<Vec<_>>>()?;
+    ferropt_verify::is_well_typed(cx, op, &operands)
+        .then(|| fold::fold(cx, op, &operands))?
+        .filter(|&value| cx.as_expr(value).is_none())
 }

@@ -21,9 +21,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use ferropt_ir::load::{MAX_NESTING, TargetOverride, TypeDepths};
-use ferropt_ir::{
-    AttrSet, ComdatKind, Context, Global, GlobalId, GlobalKind, Module, Op, Symbol, Type, Value, upgrade,
-};
+use ferropt_ir::{AttrSet, ComdatKind, Context, Global, GlobalId, GlobalKind, Module, Symbol, Type, upgrade};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -184,10 +182,6 @@ impl Parser<'_, '_> {
 /// Looks a word up among the names of an enum's variants.
 fn one_of<T: Copy>(variants: &[T], name: impl Fn(T) -> &'static str) -> impl Fn(&[u8]) -> Option<T> {
     move |word| variants.iter().copied().find(|&variant| !word.is_empty() && name(variant).as_bytes() == word)
-}
-
-fn fold_removed(_cx: &Context, _op: Op, _operands: &[Value]) -> Option<Value> {
-    None
 }
 
 /// A function whose body is yet to be read.
