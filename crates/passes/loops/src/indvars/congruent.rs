@@ -42,7 +42,8 @@ impl Simplifier<'_, '_> {
     fn counter(&mut self, phi: Inst) -> Option<Counter> {
         let next = self.body.incoming_value(phi, self.latch).as_inst()?;
         let is_step = matches!(self.body.opcode(next), Opcode::Add | Opcode::Sub | Opcode::Gep)
-            && self.body.operands(next).contains(&phi.into());
+            && self.body.operands(next).contains(&phi.into())
+            && self.steps_always(phi, next);
         let width = self.scev.width_of(self.body.ty(phi)).filter(|_| is_step)?;
         Some(Counter { phi, next, expr: self.scev.of(self.body, phi.into())?, width })
     }

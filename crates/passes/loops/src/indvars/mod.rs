@@ -170,6 +170,22 @@ impl Simplifier<'_, '_> {
         expr.is_some_and(|expr| self.scev.sum(expr).terms.iter().any(|term| is_counting(term.0)))
     }
 
+    /// Whether `next` is a counter's next value even in an iteration that leaves the loop.
+    fn steps_always(&mut self, phi: Inst, next: Inst) -> bool {
+        let Some([now, then]) =
+            self.scev.of(self.body, phi.into()).zip(self.scev.of(self.body, next.into())).map(<[_; 2]>::from)
+        else {
+            return false;
+        };
+        let (step, width) = (self.scev.sub(then, now), self.scev.width_of(self.body.ty(phi)).unwrap_or(0));
+        let [now, step] = [now, step].map(|expr| self.scev.reduce(expr, width));
+        let (Some(counter), Some(step)) = (self.scev.coefficients(now, self.id), self.scev.coefficients(step, self.id))
+        else {
+            return false;
+        };
+        counter[1..] == step[..]
+    }
+
     fn decide_comparisons(&mut self) {
         let exits = self.scev.exits(self.body, self.id);
         // The test that gives the only limit cannot be decided by it.

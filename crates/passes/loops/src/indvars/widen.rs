@@ -83,6 +83,8 @@ impl Simplifier<'_, '_> {
                 sign == is_signed || extension.has(Flags::NNEG) || self.scev.is_non_negative_at(self.body, expr, top);
             is_of_use.then_some((sign, expr, parts))
         })?;
+        // A step that only the backedge is sure of, as in an inclusive range, has no wide form.
+        self.steps_always(phi, next).then_some(())?;
         let entry = self.body.terminator(self.preheader);
         let rises = self.scev.bounds(step).low >= 0 && self.scev.is_non_negative_at(self.body, start, entry);
         let next_expr = self.scev.add(expr, step);
