@@ -84,3 +84,22 @@ join:
   %r = mul i32 %x, %b
   ret i32 %r
 }
+
+declare i32 @may_throw(i32) memory(none)
+
+; The store must happen before the call can throw.
+; CHECK-LABEL: @call_stays_behind_a_store(
+; CHECK: store
+; CHECK-NEXT: %r = call
+define i32 @call_stays_behind_a_store(i1 %c, i32 %a, ptr %p) {
+  br i1 %c, label %then, label %else
+then:
+  %early = call i32 @may_throw(i32 %a)
+  br label %join
+else:
+  br label %join
+join:
+  store i32 1, ptr %p
+  %r = call i32 @may_throw(i32 %a)
+  ret i32 %r
+}

@@ -244,9 +244,7 @@ impl AliasAnalysis<'_> {
     /// Where a call may write, if that is through one argument alone.
     pub fn only_write_of_call(&mut self, body: &Body, call: Inst) -> Option<Location> {
         let effects = call_effects(self.env, body, call);
-        let is_marker = body.intrinsic(call).is_some_and(|called| called.is_marker() || called.is_lifetime_marker());
-        (!effects.without(MemoryKind::Argument).writes() && !is_marker && body.callee(call).as_global().is_some())
-            .then_some(())?;
+        (!effects.without(MemoryKind::Argument).writes() && body.callee(call).as_global().is_some()).then_some(())?;
         let through_args = effects.get(MemoryKind::Argument);
         let mut written = (0..body.args(call).len())
             .filter_map(|index| self.argument_access(body, call, index, through_args, ModRef::writes));

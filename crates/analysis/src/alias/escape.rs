@@ -75,15 +75,17 @@ impl Reach {
         }
         let mut reach = Self(vec![Zones::NONE; blocks.len()]);
         for _ in 0..SWEEP_BUDGET {
-            let mut changed = false;
+            // Only what crosses a retreating edge comes too late for this sweep.
+            let mut is_final = true;
             for (index, &block) in blocks.iter().enumerate().rev() {
-                let zones = body.successors(block).fold(Zones::NONE, |zones, next| match position(order, next) {
-                    Some(next) => zones.union(reach.zone(next)).union(reach.0[next]),
-                    None => Zones::ALL,
-                });
-                changed |= std::mem::replace(&mut reach.0[index], zones) != zones;
+                let onward = reach.0[index].union(reach.zone(index));
+                for pred in body.preds(block).iter().filter_map(|&pred| position(order, pred)) {
+                    let grown = reach.0[pred].union(onward);
+                    is_final &= pred < index || grown == reach.0[pred];
+                    reach.0[pred] = grown;
+                }
             }
-            if !changed || !order.has_cycles() {
+            if is_final {
                 return reach;
             }
         }
@@ -99,12 +101,14 @@ impl Reach {
 
 fn calls_setjmp(env: Env, body: &Body) -> bool {
     let is_plain_call = |inst| body.opcode(inst).is_call() && body.intrinsic(inst).is_none();
-    body.insts_by_id().any(|inst| is_plain_call(inst) && env.call_has(body, inst, Attr::ReturnsTwice))
+    (1..body.inst_bound())
+        .map(Inst::from_index)
+        .any(|inst| is_plain_call(inst) && env.call_has(body, inst, Attr::ReturnsTwice))
 }
 
 #[inline]
 fn position(order: &DomTree, block: Block) -> Option<usize> {
-    order.is_reachable(block).then(|| order.rpo_index(block) - order.rpo_index(order.rpo()[0]))
+    order.is_reachable(block).then(|| order.rpo_index(block))
 }
 
 impl Region {
@@ -168,13 +172,17 @@ impl AliasAnalysis<'_> {
     /// `inclusive`, an escape through `point` itself counts.
     #[inline]
     pub(super) fn exposure(&mut self, body: &Body, object: Value, point: Value, inclusive: bool) -> ModRef {
+        // A load that is gone may have been replaced by the object itself.
+        if point.as_inst().is_some_and(|point| !body.is_placed(point)) {
+            return ModRef::READ_WRITE;
+        }
         let index = self.escapes_of(body, object);
         let escapes = &self.escapes[index];
         if !escapes.anywhere {
             return ModRef::NONE;
         }
         let (Some(order), Some(reach)) = (&self.order, &self.reach) else { return ModRef::READ_WRITE };
-        let point = point.as_inst().filter(|point| body.is_placed(*point));
+        let point = point.as_inst();
         let Some((point, index)) = point.and_then(|point| Some((point, position(order, body.block_of(point))?))) else {
             return ModRef::READ_WRITE;
         };

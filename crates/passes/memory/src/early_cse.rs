@@ -131,7 +131,9 @@ impl Walk<'_> {
             Some(_) => is_fill(body, call),
             None => {
                 !env.may_read(body, call)
-                    && env.called_function(body, call).is_some()
+                    && env
+                        .called_function(body, call)
+                        .is_some_and(|callee| !env.cx.bytes(env.globals[callee].name).starts_with(b"llvm."))
                     && !body.ty(call).is_ptr()
                     && body.bundles(call).is_empty()
             }

@@ -17,7 +17,7 @@ use ferropt_analysis::alias::{AliasAnalysis, Location, Origin, Size};
 use ferropt_analysis::heap::freed_pointer;
 use ferropt_analysis::memory_ssa::MemorySsa;
 use ferropt_ir::attributes::AttrPos;
-use ferropt_ir::{Align, Attr, Body, Env, Flags, Inst, MdKind, Opcode, Value};
+use ferropt_ir::{Align, Attr, Body, Env, Flags, Inst, Intrinsic, MdKind, Opcode, Value};
 use ferropt_pass::{FunctionPass, PassInfo, Run};
 use ferropt_utils::dead;
 
@@ -34,7 +34,7 @@ struct Dse;
 
 impl FunctionPass for Dse {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if body.count_of(Opcode::Store) + body.count_of(Opcode::Call) == 0 {
+        if body.count_of(Opcode::Store) == 0 && !body.insts_by_id().any(|inst| may_be_removable_call(body, env, inst)) {
             return;
         }
         let mut sweep = Sweep {
@@ -52,6 +52,13 @@ impl FunctionPass for Dse {
     }
 }
 
+fn may_be_removable_call(body: &Body, env: Env<'_>, inst: Inst) -> bool {
+    body.opcode(inst) == Opcode::Call
+        && !body.has_uses(inst)
+        && !body.intrinsic(inst).is_some_and(|called| called.is_marker() || called.is_lifetime_marker())
+        && env.falls_through(body, inst)
+}
+
 struct Sweep<'m> {
     env: Env<'m>,
     aa: AliasAnalysis<'m>,
@@ -67,6 +74,9 @@ impl Sweep<'_> {
         for index in (0..self.ssa.all().len()).rev() {
             let access = self.ssa.all()[index];
             if !access.effect.writes() || !body.is_placed(access.inst) {
+                continue;
+            }
+            if body.intrinsic(access.inst).is_some_and(Intrinsic::is_lifetime_marker) {
                 continue;
             }
             let written = self.aa.written_by(body, access.inst);
@@ -106,8 +116,7 @@ impl Sweep<'_> {
 
     /// Where a call writes, if it does nothing else and its result is not used.
     fn only_write_of_call(&mut self, body: &Body, call: Inst) -> Option<Location> {
-        let is_plain = body.opcode(call) == Opcode::Call && !body.has_uses(call) && !body.op(call).has(Flags::BUNDLES);
-        (is_plain && self.env.falls_through(body, call)).then_some(())?;
+        (may_be_removable_call(body, self.env, call) && !body.op(call).has(Flags::BUNDLES)).then_some(())?;
         self.aa.only_write_of_call(body, call)
     }
 

@@ -55,7 +55,7 @@ impl Walk<'_> {
     }
 
     fn find_value(&mut self, body: &mut Body, load: Inst, location: Location, index: usize) -> Option<Value> {
-        self.search.restart();
+        self.search.restart(self.aa.is_constant(&location));
         let mut join = Join { block: self.values.block, location, is_anticipated: true, is_conditional: false };
         let mut end = index;
         loop {

@@ -21,6 +21,12 @@ impl Walk<'_> {
         if opcode.is_compare() || body.preds(block).len() > MAX_PREDS || body.operands(inst).iter().any(is_local) {
             return None;
         }
+        let env = self.values.env;
+        if opcode == Opcode::Call
+            && (!env.is_removable(body, inst) || env.is_convergent(body, inst) || body.ty(inst).is_void())
+        {
+            return None;
+        }
         let mut incoming: SmallVec<[(Block, Option<Value>); MAX_PREDS]> = SmallVec::new();
         let mut lacking = None;
         for &pred in body.preds(block) {
@@ -37,9 +43,8 @@ impl Walk<'_> {
         }
         if let Some(pred) = lacking {
             let saves_work = incoming.iter().any(|entry| entry.1.is_some_and(|value| !body.cx().is_poison(value)));
-            let may_run = !self.blocks[block].may_stop || Query::new(self.values.env, body).is_safe_to_speculate(inst);
-            let fits = body.jump_target(pred).is_some() && !self.values.env.is_convergent(body, inst);
-            (self.options.pre && saves_work && may_run && fits).then_some(())?;
+            let may_run = !self.blocks[block].may_stop || Query::new(env, body).is_safe_to_speculate(inst);
+            (self.options.pre && saves_work && may_run && body.jump_target(pred).is_some()).then_some(())?;
         }
         let phi = body.add_phi(block, body.ty(inst));
         body.set_name(phi, body.name(inst));

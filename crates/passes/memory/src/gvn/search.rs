@@ -41,6 +41,8 @@ impl PassedLoad {
 #[derive(Default)]
 pub struct Search {
     budget: i32,
+    /// Whether the load promises that its bytes never change.
+    is_invariant: bool,
     /// The blocks whose end was reached, with the location as it is spelled there.
     reached: Vec<(Block, Location)>,
     /// Indices in `reached`; an entry counts only if the block there is its own.
@@ -50,7 +52,8 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn restart(&mut self) {
+    pub fn restart(&mut self, is_invariant: bool) {
+        self.is_invariant = is_invariant;
         self.budget = SEARCH_BUDGET;
         self.reached.clear();
         self.found.clear();
@@ -151,7 +154,7 @@ impl Walk<'_> {
             }
         }
         let alloca = body.def(location.address.root, Opcode::Alloca);
-        if alloca.is_some_and(|alloca| body.block_of(alloca) == block) {
+        if alloca.is_some_and(|alloca| body.block_of(alloca) == block) && !self.search.is_invariant {
             return Finding::Source(Source::Stored(body.cx().undef(ty), 0));
         }
         Finding::Untouched
@@ -183,9 +186,7 @@ impl Walk<'_> {
     fn consult_writer(&mut self, body: &Body, load: Inst, location: &Location, writer: Inst) -> Option<Finding> {
         let is_clobber = self.aa.may_write(body, writer, location);
         // A location that never changes has no clobber, but may still have a source.
-        if !is_clobber
-            && !(body.opcode(writer) == Opcode::Store && !location.tags.is_empty() && self.aa.is_constant(location))
-        {
+        if !is_clobber && !(self.search.is_invariant && body.opcode(writer) == Opcode::Store) {
             return None;
         }
         let source = self.written_source(body, writer, location, body.ty(load), !body.op(load).is_simple());

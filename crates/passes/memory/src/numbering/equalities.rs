@@ -3,8 +3,8 @@
 //! Equalities are applied when the walk meets a use, so learning one takes constant time however many uses there are.
 
 use ferropt_ir::float::FloatClass;
-use ferropt_ir::{Block, Body, Inst, Intrinsic, Opcode, Pred, Value};
-use smallvec::{SmallVec, smallvec};
+use ferropt_ir::{Block, Body, Inst, Intrinsic, Opcode, Pred, Type, Value};
+use smallvec::SmallVec;
 
 use super::{Numbering, Strength, is_live};
 
@@ -17,8 +17,9 @@ impl Numbering<'_> {
     /// Forgets what does not hold in `block`, and learns what the edge into it says.
     #[inline]
     pub(super) fn enter_scope(&mut self, body: &Body, block: Block) {
-        let kept = self.learned.iter().rposition(|&(scope, ..)| self.order.dominates(scope, block));
-        self.unlearn_down_to(kept.map_or(0, |last| last + 1));
+        while self.learned.last().is_some_and(|&(scope, ..)| !self.order.dominates(scope, block)) {
+            self.unlearn();
+        }
         if let Some((value, constant)) = self.edge_facts[block] {
             self.learn(body, value, constant);
         }
@@ -53,13 +54,17 @@ impl Numbering<'_> {
         let fact = fact.filter(|(value, _)| value.is_local() && body.edge_count(self.block, target) == 1);
         if body.preds(target).len() == 1 {
             self.edge_facts[target] = fact;
-        } else if body.first_phi(target).is_some() && (fact.is_some() || !self.learned.is_empty()) {
+        } else if (fact.is_some() || !self.learned.is_empty())
+            && body.phis(target).any(|phi| self.strength == Strength::Full || body.ty(phi) == Type::I1)
+        {
             let depth = self.learned.len();
             if let Some((value, constant)) = fact {
                 self.learn(body, value, constant);
             }
             body.for_each_phi(target, |body, phi| self.substitute_incoming(body, phi));
-            self.unlearn_down_to(depth);
+            while self.learned.len() > depth {
+                self.unlearn();
+            }
         }
     }
 
@@ -81,7 +86,7 @@ impl Numbering<'_> {
     /// Replaces the operands that are known to equal something simpler.
     #[inline]
     pub(super) fn substitute_operands(&self, body: &mut Body, inst: Inst) {
-        if self.learned.is_empty() {
+        if self.learned.is_empty() || body.operands(inst).iter().all(|&operand| self.equal[operand].is_none()) {
             return;
         }
         for index in 0..body.operands(inst).len() {
@@ -96,8 +101,9 @@ impl Numbering<'_> {
         }
     }
 
-    fn unlearn_down_to(&mut self, depth: usize) {
-        for (_, value, earlier) in self.learned.drain(depth..).rev() {
+    #[inline]
+    fn unlearn(&mut self) {
+        if let Some((_, value, earlier)) = self.learned.pop() {
             self.equal[value] = earlier;
         }
     }
@@ -105,9 +111,10 @@ impl Numbering<'_> {
     /// Notes that a value equals a constant, and what follows from that. It holds for the rest of the current block's
     /// subtree.
     pub(super) fn learn(&mut self, body: &Body, value: Value, constant: Value) {
-        let mut pending: SmallVec<[(Value, Value); 8]> = smallvec![(value, constant)];
+        let mut pending: SmallVec<[(Value, Value); 8]> = SmallVec::new();
+        let mut first = Some((value, constant));
         for _ in 0..CONDITION_BUDGET {
-            let Some((value, equal)) = pending.pop() else { break };
+            let Some((value, equal)) = first.take().or_else(|| pending.pop()) else { break };
             if !value.is_local() || !is_live(body, value) || self.equal[value].is_some_and(Value::is_const) {
                 continue;
             }
@@ -127,7 +134,7 @@ impl Numbering<'_> {
                 }
                 (Opcode::ICmp | Opcode::FCmp, &[a, b], _) => {
                     let op = body.op(inst);
-                    pending.extend(self.replacement(body, if truth { op.pred() } else { op.pred().inverse() }, a, b));
+                    first = self.replacement(body, if truth { op.pred() } else { op.pred().inverse() }, a, b);
                 }
                 _ => {}
             }

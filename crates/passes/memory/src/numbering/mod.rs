@@ -68,7 +68,7 @@ impl<'m> Numbering<'m> {
         Self {
             env,
             order: body.dominators().clone(),
-            table: Table::with_capacity(body.inst_count() - body.block_count()),
+            table: Table::with_capacity(body.inst_count() - body.block_count() - body.count_of(Opcode::Call)),
             block: body.entry(),
             removed: 0,
             has_dropped_flags: false,
