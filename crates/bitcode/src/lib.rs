@@ -14,6 +14,9 @@ pub use write::write;
 pub enum Error {
     #[error("invalid bitcode: {0}")]
     Corrupt(Box<str>),
+    /// The file is past one of the limits that `docs/formats.md` states.
+    #[error("cannot read this bitcode: {0}")]
+    Limit(Box<str>),
     /// The file may be sound, but this reader does not know the form that it uses.
     #[error(
         "cannot read this bitcode, written by {producer}: {problem}. Bitcode from LLVM 15 to 22 is supported: \
@@ -28,6 +31,11 @@ type Result<T> = std::result::Result<T, Box<Error>>;
 #[cold]
 fn corrupt<T>(problem: impl Into<Box<str>>) -> Result<T> {
     Err(Box::new(Error::Corrupt(problem.into())))
+}
+
+#[cold]
+fn beyond_limit<T>(problem: impl Into<Box<str>>) -> Result<T> {
+    Err(Box::new(Error::Limit(problem.into())))
 }
 
 /// The producer is filled in on the way out.

@@ -10,7 +10,7 @@ use super::{Tables, for_each_record};
 use crate::codes::attribute_form::*;
 use crate::codes::{FUNCTION_ATTRIBUTES, MEMORY_VERSION, attribute};
 use crate::stream::Block;
-use crate::{Result, corrupt, unsupported};
+use crate::{Result, beyond_limit, corrupt, unsupported};
 
 /// A list has a slot for each parameter up to the last with attributes, so the file must not name any it likes.
 const MAX_PARAMETER: u64 = 1 << 16;
@@ -34,7 +34,7 @@ impl Tables<'_> {
                 let slot = match position {
                     FUNCTION_ATTRIBUTES => 0,
                     0..=MAX_PARAMETER => position as usize + 1,
-                    _ => return unsupported(format!("only the first {MAX_PARAMETER} parameters can have attributes")),
+                    _ => return beyond_limit(format!("only the first {MAX_PARAMETER} parameters can have attributes")),
                 };
                 let mut attrs = Attrs::default();
                 while !operands.is_empty() {

@@ -8,7 +8,7 @@ use super::function::FunctionReader;
 use super::operands::{Operands, entry};
 use crate::codes::function::{CALL, CALL_BR, INVOKE};
 use crate::codes::{self, BUNDLED_METADATA, call};
-use crate::{Result, unsupported};
+use crate::{Result, beyond_limit, unsupported};
 
 impl FunctionReader<'_> {
     /// `None` for the call of a debug intrinsic, which becomes a record.
@@ -56,7 +56,7 @@ impl FunctionReader<'_> {
         for &ty in params {
             match ty {
                 Type::METADATA => self.metadata_value(operands.next()?).map(|value| self.draft.operand(value))?,
-                Type::LABEL => return unsupported("a block is passed as an argument"),
+                Type::LABEL => return beyond_limit("a block is passed as an argument"),
                 _ => _ = self.operand(ty, operands)?,
             }
         }

@@ -11,7 +11,7 @@ use super::operands::{Operands, entry, missing, text, unknown_record, wide_integ
 use super::{Tables, for_each_record};
 use crate::codes::constant::*;
 use crate::stream::{Block, decode_signed};
-use crate::{Result, codes, corrupt, unsupported};
+use crate::{Result, beyond_limit, codes, corrupt};
 
 /// What is left to do once all bodies are read.
 #[derive(Default)]
@@ -158,6 +158,7 @@ struct CompoundBuilder<'b, 'm> {
     depth: usize,
 }
 
+type InRange = Option<(i64, i64)>;
 type Parts = (SmallVec<[Value; 8]>, SmallVec<[Type; 8]>);
 
 impl CompoundBuilder<'_, '_> {
@@ -165,7 +166,7 @@ impl CompoundBuilder<'_, '_> {
     fn build(&mut self, index: usize, room: usize) -> Result<()> {
         let Compound { id, code, ref operands, depth } = self.compounds[index];
         if depth.max(1) > room {
-            return unsupported(format!("a constant contains itself, or nests over {MAX_NESTING} deep"));
+            return beyond_limit(format!("a constant contains itself, or nests over {MAX_NESTING} deep"));
         }
         if depth == 0 {
             let (slot, operands) = (id - self.values.outer.len(), Operands(&self.operands[operands.clone()]));
@@ -230,7 +231,7 @@ impl CompoundBuilder<'_, '_> {
         })
     }
 
-    fn intern_expression(&mut self, op: Op, operands: &[Value], in_range: Option<(i64, i64)>) -> Value {
+    fn intern_expression(&mut self, op: Op, operands: &[Value], in_range: InRange) -> Value {
         let cx = &*self.tables.cx;
         if op.opcode == Opcode::BitCast && cx.const_type(operands[0]) == op.ty {
             return operands[0];
@@ -240,7 +241,7 @@ impl CompoundBuilder<'_, '_> {
     }
 
     /// The operation of an expression, the ids of its operands, and its `inrange`.
-    fn expression(&self, code: u32, ty: Type, operands: &mut Operands) -> Result<(Op, Vec<u64>, Option<(i64, i64)>)> {
+    fn expression(&self, code: u32, ty: Type, operands: &mut Operands) -> Result<(Op, Vec<u64>, InRange)> {
         let op = |opcode| Op::new(opcode, ty);
         let (op, ids) = match (code, operands.0) {
             (GEP | IN_RANGE_GEP | OLD_GEP | OLD_INBOUNDS_GEP | OLD_IN_RANGE_GEP, _) => {

@@ -12,7 +12,7 @@ use crate::codes::EXPRESSION_VERSION;
 use crate::codes::metadata::*;
 use crate::layouts::{Cell, Layout, PTR_AUTH_FIELDS, VERSIONED_LANGUAGE, holds_id};
 use crate::stream::{Bits, Block, Record};
-use crate::{Result, corrupt, unsupported};
+use crate::{Result, beyond_limit, corrupt, unsupported};
 
 /// What a metadata id stands for. Only a function has other entries than `Md`.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl<'m> MetadataTable<'m> {
         match self.entry(id)? {
             Entry::Md(md) => Ok(md),
             Entry::Location(index) => Ok(cx.md_location(self.locations[index as usize], false)),
-            _ => unsupported("only debug records and intrinsics can name local values as metadata"),
+            _ => beyond_limit("only debug records and intrinsics can name local values as metadata"),
         }
     }
 
@@ -100,7 +100,7 @@ impl<'m> MetadataTable<'m> {
         match self.find(id) {
             Some(Entry::Md(md)) => Ok(md),
             Some(_) => self.get(cx, id),
-            None if cx.md_node_count() > Md::MAX_NODES / 2 => unsupported("it has too many metadata nodes"),
+            None if cx.md_node_count() > Md::MAX_NODES / 2 => beyond_limit("it has too many metadata nodes"),
             None => Ok(*self.forwards.entry(id).or_insert_with(|| cx.md_reserve())),
         }
     }

@@ -26,7 +26,7 @@ use self::metadata::{Entry as MetadataEntry, MetadataTable};
 use self::operands::{Operands, entry, missing, text, unknown_record};
 use crate::codes::{self, MAGIC, WRAPPER_MAGIC, block, identification};
 use crate::stream::{BLOCK_INFO, Block, BlockInfo, BlockReader, Entry, Record};
-use crate::{Error, Result, corrupt, unsupported};
+use crate::{Error, Result, beyond_limit, corrupt, unsupported};
 
 /// Whether the bytes start as bitcode does, with or without a wrapper.
 pub fn is_bitcode(bytes: &[u8]) -> bool {
@@ -108,7 +108,7 @@ impl<'a> File<'a> {
             };
             match block.kind {
                 block::IDENTIFICATION => for_each_record(block, &NO_INFO, |code, record| self.identify(code, record))?,
-                block::MODULE if self.module.is_some() => return unsupported("the file holds several modules"),
+                block::MODULE if self.module.is_some() => return beyond_limit("the file holds several modules"),
                 block::MODULE => self.module = Some(block),
                 block::STRINGS => for_each_record(block, &NO_INFO, |_, record| {
                     self.strings = record.blob;
@@ -168,7 +168,7 @@ fn finish(module: &mut Module, notes: &Notes) -> Result<()> {
         }
     }
     if notes.has_removed_expression && !upgrade::expand_removed_expressions(module) {
-        return unsupported("a global holds a constant expression that LLVM 22 no longer has");
+        return beyond_limit("a global holds a constant expression that LLVM 22 no longer has");
     }
     if notes.has_invalid_debug_info {
         upgrade::strip_debug_info(module);

@@ -3,7 +3,7 @@
 use ferropt_ir::{Align, ApInt, Type, load};
 
 use crate::stream::decode_signed;
-use crate::{Result, corrupt, unsupported};
+use crate::{Result, beyond_limit, corrupt, unsupported};
 
 #[derive(Clone, Copy)]
 pub struct Operands<'r>(pub &'r [u64]);
@@ -118,7 +118,7 @@ impl<'r> Operands<'r> {
     /// As [`Operands::range`], for bounds that are offsets.
     pub fn offset_range(&mut self, width: u32) -> Result<(i64, i64)> {
         let (lower, upper) = self.range(width)?;
-        lower.to_i64().zip(upper.to_i64()).map_or_else(|| unsupported("an offset needs over 64 bits"), Ok)
+        lower.to_i64().zip(upper.to_i64()).map_or_else(|| beyond_limit("an offset needs over 64 bits"), Ok)
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Tables, for_each_record};
 use crate::codes::PLAIN_TYPES;
 use crate::codes::types::*;
 use crate::stream::Block;
-use crate::{Result, corrupt, unsupported};
+use crate::{Result, beyond_limit, corrupt};
 
 /// Stands for a type whose record is still to come.
 const PENDING: Type = Type::int(0);
@@ -48,7 +48,7 @@ impl Tables<'_> {
         })?;
         let mut depths = TypeDepths::default();
         if !self.types.iter().all(|&ty| depths.is_within_limit(&cx, ty)) {
-            return unsupported(format!("a type contains itself, or nests over {MAX_NESTING} deep"));
+            return beyond_limit(format!("a type contains itself, or nests over {MAX_NESTING} deep"));
         }
         Ok(())
     }

@@ -14,9 +14,15 @@ use crate::codes::constant::*;
 use crate::codes::{self, block};
 use crate::stream::{BitWriter, encode_signed};
 
+/// The record of a number serves for a splat of it too.
+fn is_number(cx: &Context, value: Value) -> bool {
+    value.as_small_int().is_some() || matches!(cx.constant(value), Some(Const::Int(_) | Const::Float(..)))
+}
+
 /// The constants that a constant's record names.
 pub fn written_operands(cx: &Context, value: Value) -> Cow<'_, [Value]> {
     match cx.constant(value) {
+        Some(&Const::Splat(_, lane)) if is_number(cx, lane) => Cow::default(),
         // LLVM spells the splat of a scalable vector as a shuffle of a vector that has the value in its first lane.
         Some(&Const::Splat(ty, lane)) if ty.is_scalable_vector() => {
             let first =
@@ -127,6 +133,7 @@ impl Writer<'_> {
                 }
                 FLOAT
             }
+            &Const::Splat(_, lane) if is_number(cx, lane) => self.constant_record(lane, cx.scalar_type(ty), record, id),
             Const::Splat(..) if ty.is_scalable_vector() => {
                 record.extend(written_operands(cx, value).iter().map(|&operand| id(operand)));
                 SHUFFLE

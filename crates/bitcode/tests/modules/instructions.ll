@@ -26,7 +26,7 @@ entry:
   %pointers = getelementptr nusw i32, ptr %p, <2 x i32> %mixed
   %address = ptrtoaddr ptr %p to i64
   %tested = call i1 @llvm.type.test(ptr %p, metadata !"kind")
-  %scaled = mul <vscale x 2 x i64> %s, zeroinitializer
+  %scaled = mul <vscale x 2 x i64> %s, splat (i64 3)
   ret i64 %wide
 }
 
