@@ -166,7 +166,7 @@ impl Scev<'_> {
     }
 
     /// Limits that follow from what an atom is, and whether only one of them, unknown which, is sure to hold.
-    fn own_facts(&mut self, body: &Body, search: &Search, atom: Atom, wants_upper: bool) -> (Inequalities, bool) {
+    fn own_facts(&mut self, body: &Body, search: &mut Search, atom: Atom, wants_upper: bool) -> (Inequalities, bool) {
         let sign = if wants_upper { 1 } else { -1 };
         let limit =
             |scev: &Self, bound: Expr, slack: i128| scev.sum(bound).scaled(sign, slack).plus(&Sum::atom(atom), -sign);
@@ -184,8 +184,11 @@ impl Scev<'_> {
                 _ if wants_upper => facts.push(limit(self, dividend, 0)),
                 _ => {}
             },
-            AtomKind::Wrap(inner, domain) if wants_upper && self.bounds(inner).low >= domain.low() => {
-                if self.hidden_sum(atom).is_some() {
+            // Wrapping only lowers what is not below the domain, and only raises what is not above it.
+            AtomKind::Wrap(inner, domain) if self.hidden_sum(atom).is_some() => {
+                let end = if wants_upper { domain.low() } else { domain.high() };
+                let within = self.sum(inner).scaled(sign, -sign * end);
+                if self.search(body, search, &within) {
                     facts.push(limit(self, inner, 0));
                 }
             }

@@ -2,12 +2,12 @@
 
 use ferropt_ir::metadata::dwarf::op;
 use ferropt_ir::metadata::{ExpressionElements, Field};
-use ferropt_ir::{Body, Context, DebugRecord, Inst, Md, RecordKind};
+use ferropt_ir::{Body, Context, DebugLoc, DebugRecord, Inst, Md, RecordKind, Type};
 use ferropt_utils::promote::untrack_assignments;
 use smallvec::SmallVec;
 
 use super::partition::Partition;
-use super::slices::Slices;
+use super::slices::{Kind, Slice, Slices};
 
 /// How many typedefs and qualifiers are followed to find a size.
 const MAX_TYPE_STEPS: usize = 32;
@@ -25,11 +25,32 @@ pub fn split_declares(body: &mut Body, alloca: Inst, uses: &Slices, partitions: 
         let (elements, size) =
             (body.cx().expression_elements(declare.expression), variable_bits(body.cx(), declare.variable));
         for partition in partitions {
-            if let Some((piece, elements)) = partition.alloca.zip(locate_in(partition, &elements, size)) {
-                let (values, expression) = (SmallVec::from_slice(&[piece.into()]), body.cx().md_expression(&elements));
+            let Some(located) = locate_in(partition, &elements, size) else { continue };
+            let expression = body.cx().md_expression(&located);
+            if let Some(piece) = partition.alloca {
+                let values = SmallVec::from_slice(&[piece.into()]);
                 body.add_record(position, DebugRecord { values, expression, ..declare });
+            } else if matches!(located[..], [] | [op::LLVM_FRAGMENT, _, _]) {
+                describe_writes(body, uses, partition, &DebugRecord { expression, ..declare.clone() });
             }
         }
+    }
+}
+
+/// A field that the program never reads gets no alloca, but a debugger may still ask what was stored in it.
+fn describe_writes(body: &mut Body, uses: &Slices, partition: &Partition, declare: &DebugRecord) {
+    let loc = DebugLoc::line_zero(declare.loc.scope, declare.loc.inlined_at);
+    let earlier = &uses.slices[..uses.slices.partition_point(|slice| slice.begin < partition.end)];
+    let is_whole_store = |slice: &Slice| {
+        matches!(slice.kind, Kind::Store(_)) && (slice.begin, slice.end) == (partition.begin, partition.end)
+    };
+    if !earlier.iter().rev().take_while(|slice| slice.begin >= partition.begin).any(is_whole_store) {
+        return;
+    }
+    for slice in earlier.iter().filter(|slice| slice.end > partition.begin) {
+        let value = if is_whole_store(slice) { body.operand(slice.inst, 0) } else { body.cx().poison(Type::I8) };
+        let values = SmallVec::from_slice(&[value]);
+        body.add_record(slice.inst, DebugRecord { kind: RecordKind::Value, values, loc, ..*declare });
     }
 }
 

@@ -210,6 +210,10 @@ fn speculate_phi(body: &mut Body, env: Env<'_>, phi: Inst, loads: &[(Inst, i64)]
             let merged = body.add_phi(block, ty);
             for (index, &(_, pred)) in entries.iter().enumerate() {
                 let value = load_before(body, env, body.terminator(pred), body.operand(phi, 2 * index), offset, load);
+                if let Some(copy) = value.as_inst().filter(|_| body.jump_target(pred).is_some()) {
+                    body.set_op(copy, body.op(load));
+                    body.set_metadata(copy, body.metadata(load));
+                }
                 body.add_incoming(merged, value, pred);
             }
             made.push((ty, offset, merged));

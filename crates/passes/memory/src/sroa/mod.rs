@@ -173,6 +173,9 @@ impl Splitter<'_> {
                 break;
             }
         }
+        if let Some(&(gep, _)) = self.slices.choices.first() {
+            return self.block(alloca, gep);
+        }
         if self.modifies_cfg && self.slices.observer.is_none() {
             let waiting = self.to_predicate.len();
             for &merge in &self.slices.merges {

@@ -138,7 +138,6 @@ impl Slices {
                     && merges::reach(body, inst, &mut Vec::new()).is_some()
                 {
                     self.choices.push((inst, base));
-                    self.observe(inst);
                     return Some(());
                 }
                 let sum = offset.zip(step).map(|(base, step)| wrap_offset(env.cx, op.ty, base.wrapping_add(step)));
