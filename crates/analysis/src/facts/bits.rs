@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 /// How many operations one question may look at.
 const MAX_STEPS: u32 = 48;
 /// How often the guess for a cycle is weakened before it is given up.
-const MAX_ROUNDS: u32 = 3;
+const MAX_ROUNDS: u32 = 4;
 
 struct Search {
     steps: u32,
