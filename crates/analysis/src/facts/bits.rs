@@ -9,7 +9,11 @@ use ferropt_ir::{Attr, Const, Flags, Inst, Intrinsic, MdKind, Op, Opcode, Pred, 
 use smallvec::SmallVec;
 
 /// How many operations one question may look at.
-const MAX_STEPS: u32 = 48;
+const MAX_STEPS: u32 = 32;
+/// Branch conditions are looked up for a value and its operands. Deeper, they cost much and seldom help.
+const MAX_TESTED_DEPTH: u32 = 1;
+/// How many phis may be looked through at once.
+const MAX_NESTED_PHIS: usize = 2;
 /// How often the guess for a cycle is weakened before it is given up.
 const MAX_ROUNDS: u32 = 4;
 
@@ -55,8 +59,8 @@ impl Query<'_> {
             inverted.any(|mask| (mask == b || masks(b).contains(&mask)) && self.never_undef(mask))
         };
         both_orders((a, b)).into_iter().any(complement) || {
-            let left = self.known_bits(a);
-            left.zeros != 0 && left.and(self.known_bits(b)).is_zero()
+            let right = self.known_bits_from(b, 1);
+            right.zeros != 0 && right.and(self.known_bits_from(a, 1)).is_zero()
         }
     }
 
@@ -85,7 +89,11 @@ impl Query<'_> {
             None if value.is_const() => return self.constant_bits(value, width),
             None => self.declared_bits(value, width),
         };
-        if self.at.is_some() && value.is_local() && (depth == 0 || !self.body.has_one_use(value)) {
+        if depth <= MAX_TESTED_DEPTH
+            && self.at.is_some()
+            && value.is_local()
+            && (depth == 0 || !self.body.has_one_use(value))
+        {
             self.for_each_test(value, &mut |test, outcome| {
                 bits = bits.combined(self.bits_if(value, width, test, outcome, depth))
             });
@@ -132,6 +140,9 @@ impl Query<'_> {
             }
             _ => {}
         }
+        if self.body.def(value, Opcode::Load).is_some() {
+            return bits;
+        }
         for attrs in self.attrs_of(value) {
             bits = bits.with_trailing_zeros(attrs.int(Attr::Align).map_or(0, u64::trailing_zeros));
             bits = attribute_range(attrs).map_or(bits, |range| bits.combined(KnownBits::from_range(&range)));
@@ -165,7 +176,11 @@ impl Query<'_> {
             };
         };
         if is_value(subject) {
-            return KnownBits::from_range(&Range::exact_region(pred, &bound));
+            return match pred {
+                Pred::Ne if width > 1 => unknown,
+                Pred::Eq => KnownBits::constant(width, bound.low_u128()),
+                _ => KnownBits::from_range(&Range::exact_region(pred, &bound)),
+            };
         }
         let Some((op, &[source, operand])) = self.def(subject).filter(|def| def.0.opcode.is_int_binary()) else {
             let is_truncation = self.unary(subject, Opcode::Trunc) == Some(value);
@@ -358,13 +373,18 @@ impl Query<'_> {
             guess.was_used = true;
             return guess.bits;
         }
-        let Some(entries) = self.phi_entries(phi).filter(|_| depth <= MAX_DEPTH) else { return unknown };
+        let Some(entries) =
+            self.phi_inputs(phi).filter(|_| depth < MAX_DEPTH && search.guesses.len() < MAX_NESTED_PHIS)
+        else {
+            return unknown;
+        };
         let Some(first) = entries.clone().min_by_key(|entry| (entry.0.is_local(), entry.0.as_inst().is_some())) else {
             return unknown;
         };
-        let entry_bits = |(value, pred, query): (Value, _, Query), search: &mut Search| {
-            let mut bits = query.bits(value, depth, search);
-            if value.is_local() {
+        let entry_bits = |(value, pred): (Value, _), search: &mut Search| {
+            // Conditions at the present point may be about a later value of the entry.
+            let mut bits = self.at(None).bits(value, depth, search);
+            if value.is_local() && !self.body.has_one_use(value) {
                 self.for_each_edge_test(phi, pred, &mut |test, outcome| {
                     bits = bits.combined(self.bits_if(value, width, test, outcome, depth));
                 });

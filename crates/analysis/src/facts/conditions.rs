@@ -34,7 +34,7 @@ impl<'a> Query<'a> {
         let Some(block) = self.at.map(|at| self.body.block_of(at)) else { return false };
         match self.dom {
             Some(dom) => {
-                dom.is_reachable(block) && dom.is_reachable(to) && dom.edge_dominates(self.body, from, to, block)
+                dom.dominates(to, block) && dom.is_reachable(block) && dom.edge_dominates(self.body, from, to, block)
             }
             None => {
                 self.body.single_pred(to) == Some(from)
@@ -77,7 +77,7 @@ impl<'a> Query<'a> {
     /// The value of `condition` here, if it is itself branched on or assumed.
     pub(crate) fn tested_outcome(&self, condition: Value, depth: u32) -> Option<bool> {
         let body = self.body;
-        self.few_users(condition).find_map(|user| match body.opcode(user) {
+        let outcome = body.users(condition).take(MAX_USES).find_map(|user| match body.opcode(user) {
             Opcode::CondBr if body.is_placed(user) => {
                 let taken = |index| self.is_behind_edge(body.block_of(user), body.block_operand(user, index));
                 if taken(1) { Some(true) } else { taken(2).then_some(false) }
@@ -95,38 +95,54 @@ impl<'a> Query<'a> {
                 self.both_needed_for(user.into(), outcome).map(|_| outcome)
             }
             _ => None,
-        })
+        });
+        outcome.filter(|_| body.users(condition).nth(MAX_USES).is_none())
     }
 
     /// Visits the tests of `value`, or of something simply derived from it, whose outcome here is known.
     #[inline]
     pub(crate) fn for_each_test(&self, value: Value, visit: &mut dyn FnMut(Value, bool)) {
-        if self.at.is_some() && value.is_local() {
-            self.visit_tests(value, true, visit);
+        if let Some(at) = self.at.filter(|_| value.is_local()) {
+            self.visit_tests(value, at, true, visit);
         }
     }
 
-    fn visit_tests(&self, value: Value, follow: bool, visit: &mut dyn FnMut(Value, bool)) {
+    fn visit_tests(&self, value: Value, at: Inst, follow: bool, visit: &mut dyn FnMut(Value, bool)) {
         use Opcode::*;
-        let body = self.body;
-        for user in self.few_users(value).filter(|&user| Some(user) != self.at) {
+        let (body, mut uses) = (self.body, 0);
+        for user in body.users(value) {
+            uses += 1;
+            if uses > MAX_USES {
+                return;
+            }
             let (is_test, is_derived) = match body.opcode(user) {
                 ICmp | FCmp => (true, false),
-                Trunc => (body.ty(user).int_width() == Some(1), true),
-                And | Or | Add | Xor | Shl | LShr | AShr => (false, body.operand(user, 1).is_const()),
-                PtrToInt => (false, true),
+                Trunc => (body.ty(user).int_width() == Some(1), follow),
+                And | Or | Add | Xor | Shl | LShr | AShr => (false, follow && body.operand(user, 1).is_const()),
+                PtrToInt => (false, follow),
                 Call => match body.intrinsic(user) {
                     Some(Intrinsic::IsFpClass) => (true, false),
-                    intrinsic => (false, matches!(intrinsic, Some(Intrinsic::Ctpop | Intrinsic::Fabs))),
+                    intrinsic => (false, follow && matches!(intrinsic, Some(Intrinsic::Ctpop | Intrinsic::Fabs))),
                 },
                 _ => continue,
             };
-            if is_test {
-                if let Some(outcome) = self.tested_outcome(user.into(), MAX_LOGIC_DEPTH) {
-                    visit(user.into(), outcome);
-                }
-            } else if is_derived && follow {
-                self.visit_tests(user.into(), body.opcode(user) == PtrToInt, visit);
+            // Only what is computed on the way here can have been tested.
+            let is_on_the_way = || {
+                self.dom.is_none_or(|dom| body.is_placed(user) && dom.dominates(body.block_of(user), body.block_of(at)))
+            };
+            if !(is_test || is_derived) || user == at || !is_on_the_way() {
+                continue;
+            }
+            let has_few_uses = || body.users(value).nth(MAX_USES).is_none();
+            if !is_test {
+                let mut visit = |test, outcome| {
+                    if has_few_uses() {
+                        visit(test, outcome)
+                    }
+                };
+                self.visit_tests(user.into(), at, body.opcode(user) == PtrToInt, &mut visit);
+            } else if let Some(outcome) = self.tested_outcome(user.into(), MAX_LOGIC_DEPTH).filter(|_| has_few_uses()) {
+                visit(user.into(), outcome);
             }
         }
     }
@@ -155,13 +171,18 @@ impl<'a> Query<'a> {
         (if_true != if_false).then_some((condition, to == if_true))
     }
 
-    /// The entries of a phi that is worth looking through, each with the point where it is chosen. Conditions at the
-    /// present point may be about a later value of the same instruction, so they must not be carried along.
-    pub(super) fn phi_entries(&self, phi: Inst) -> Option<impl Iterator<Item = (Value, Block, Query<'a>)> + Clone> {
+    /// The entries of a phi that is worth looking through, apart from itself.
+    pub(super) fn phi_inputs(&self, phi: Inst) -> Option<impl Iterator<Item = (Value, Block)> + Clone> {
         let entries = self.body.incoming(phi);
-        let is_known = (1..=MAX_PHI_ENTRIES).contains(&entries.len()) && entries.clone().all(|it| it.0 != Value::NONE);
-        let entries = entries.filter(move |entry| entry.0 != phi.into());
-        is_known.then(|| entries.map(|(value, pred)| (value, pred, self.at(self.at.and(self.body.last_inst(pred))))))
+        let is_known =
+            (1..=MAX_PHI_ENTRIES).contains(&entries.len()) && !self.body.operands(phi).contains(&Value::NONE);
+        is_known.then(|| entries.filter(move |entry| entry.0 != phi.into()))
+    }
+
+    /// Like [`Query::phi_inputs`], each with the point where it is chosen. Conditions at the present point may be about
+    /// a later value of the same instruction, so they must not be carried along.
+    pub(super) fn phi_entries(&self, phi: Inst) -> Option<impl Iterator<Item = (Value, Block, Query<'a>)>> {
+        Some(self.phi_inputs(phi)?.map(|(value, pred)| (value, pred, self.at(self.at.and(self.body.last_inst(pred))))))
     }
 
     /// Visits the tests whose outcome is known where a phi takes its entry for `pred`.

@@ -1,6 +1,7 @@
 //! Ranges of integer values.
 
-use super::MAX_DEPTH;
+use super::order::Below;
+use super::{KnownBits, MAX_DEPTH};
 use crate::query::{Query, checked_operation, oriented};
 use ferropt_ir::range::{NoWrap, Range};
 use ferropt_ir::{
@@ -122,21 +123,37 @@ fn intrinsic_range(
 impl Query<'_> {
     /// For an integer, or a vector of integers. Never empty.
     pub fn range(&self, value: Value) -> Range {
-        let range = self.range_from(value, 0);
-        if range.as_single().is_some() {
-            return range;
+        self.proper_range(value).unwrap_or_else(|| Range::full(self.width(value)))
+    }
+
+    /// `None` if nothing is known.
+    fn proper_range(&self, value: Value) -> Option<Range> {
+        if value.as_small_int().is_some() {
+            return self.int(value).map(Range::single);
         }
-        let bits = self.known_bits(value);
-        let narrowed = if bits.is_unknown() { range } else { range.intersect(&bits.to_range()) };
-        if narrowed.is_empty() { Range::full(narrowed.width()) } else { narrowed }
+        self.range_with_bits(value, self.known_bits(value)).filter(|range| !range.is_empty())
+    }
+
+    pub(crate) fn range_with_bits(&self, value: Value, bits: KnownBits) -> Option<Range> {
+        let from_bits = (!bits.is_unknown()).then(|| bits.to_range());
+        match (self.narrow_range(value, 0), from_bits) {
+            (Some(a), Some(b)) => Some(a.intersect(&b)),
+            (a, b) => a.or(b),
+        }
     }
 
     /// The kinds of overflow that an `add`, `sub`, `mul` or `shl` of these operands cannot have.
     pub fn never_wraps(&self, opcode: Opcode, a: Value, b: Value) -> NoWrap {
-        let mut result = never_wraps(opcode, &self.range(a), &self.range(b));
+        // Only operands that the simplifier removes keep an unknown value from wrapping.
+        let ranges = self.proper_range(a).and_then(|left| match self.proper_range(b) {
+            None if opcode == Opcode::Add => None,
+            right => Some((right.unwrap_or_else(|| Range::full(left.width())), left)),
+        });
+        let mut result = ranges.map(|(right, left)| never_wraps(opcode, &left, &right)).unwrap_or_default();
         if opcode == Opcode::Sub && !result.unsigned && !b.is_const() {
-            result.unsigned =
-                self.is_known(Pred::Uge, a, b) == Some(true) && self.never_undef(a) && self.never_undef(b);
+            let is_ordered =
+                self.below(b, a, false) != Below::Unknown || self.decided_compare(Pred::Uge, a, b) == Some(true);
+            result.unsigned = is_ordered && self.never_undef(a) && self.never_undef(b);
         }
         result
     }
@@ -160,9 +177,14 @@ impl Query<'_> {
             }
         };
         if depth < RANGE_DEPTH {
-            narrow(value.as_inst().and_then(|inst| self.operation_range(inst, depth + 1)));
+            narrow(
+                value
+                    .as_inst()
+                    .filter(|&inst| self.body.opcode(inst) != Opcode::Load)
+                    .and_then(|inst| self.operation_range(inst, depth + 1)),
+            );
         }
-        if depth == 0 || !self.body.has_one_use(value) {
+        if depth == 0 || depth == 1 && !self.body.has_one_use(value) {
             self.for_each_test(value, &mut |test, outcome| narrow(self.range_if(value, test, outcome, depth)));
         }
         range.filter(|range| !range.is_full())
@@ -171,8 +193,12 @@ impl Query<'_> {
     /// What attributes and metadata promise.
     #[inline]
     pub fn declared_range(&self, value: Value) -> Option<Range> {
-        let with_metadata = value.as_inst().filter(|&inst| !self.body.metadata(inst).is_empty());
-        let attached = with_metadata.and_then(|inst| metadata_range(self.cx(), self.body, inst));
+        let attached = match value.as_inst().map(|inst| (inst, self.body.opcode(inst))) {
+            Some((load, Opcode::Load)) => return metadata_range(self.cx(), self.body, load),
+            Some((call, opcode)) if opcode.is_call() => metadata_range(self.cx(), self.body, call),
+            Some(_) => return None,
+            None => None,
+        };
         self.attrs_of(value).filter_map(attribute_range).chain(attached).reduce(|a, b| a.intersect(&b))
     }
 
@@ -191,7 +217,6 @@ impl Query<'_> {
         let (cx, op, operands) = (self.cx(), self.body.op(inst), self.body.operands(inst));
         let range = |value| self.range_from(value, depth);
         match op.opcode {
-            Opcode::Load => None,
             Opcode::Select => {
                 if let Some((which, a, b)) = self.min_max(inst.into()).filter(|_| cx.scalar_type(op.ty).is_int()) {
                     return intrinsic_range(cx, which, &[a, b], self.width(a), &mut { range });

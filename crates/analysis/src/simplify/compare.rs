@@ -61,18 +61,17 @@ impl Query<'_> {
     fn compare_with_constant(&self, pred: Pred, a: Value, b: Value) -> Option<bool> {
         let bound = crate::facts::range_of_constant(self.cx(), b)?;
         let bits = self.known_bits(a);
-        let range = match self.narrow_range(a, 0) {
-            Some(range) if bits.is_unknown() || range.compare(pred, &bound).is_some() => range,
-            Some(range) => range.intersect(&bits.to_range()),
-            None => bits.to_range(),
-        };
+        let range = self.range_with_bits(a, bits).unwrap_or_else(|| Range::full(bound.width()));
         if let Some(result) = range.compare(pred, &bound) {
             return Some(result);
         }
         let value = bound.as_single()?;
         // The comparison may turn on one value, which `a` may be known not to be.
         let differs = || {
-            bits.xor(self.known_bits(b)).ones != 0 || value.is_zero() && self.non_zero(a, 0) || self.cannot_be(a, value)
+            let wanted = value.low_u128();
+            bits.zeros & wanted | bits.ones & !wanted != 0
+                || value.is_zero() && self.non_zero(a, 0)
+                || self.cannot_be(a, value)
         };
         match pred {
             Pred::Eq | Pred::Ne => differs().then_some(pred == Pred::Ne),

@@ -1,42 +1,49 @@
 //! Wrapping, overflow-reporting and saturating arithmetic.
 
-use super::ApInt;
+use super::{ApInt, rarely};
+use num_bigint::BigInt;
+use std::ops::{BitAnd, BitOr, BitXor};
 
+/// Each row gives the method of the primitive integers, and the operator of the big ones.
 macro_rules! binary {
-    ($($(#[$doc:meta])* $name:ident($inline:ident, $from_inline:ident, $wide:ident, $from_wide:ident) = $small:expr, $big:expr;)*) => {
+    ($word:ident, $inline:ident, $from_inline:ident: $($(#[$doc:meta])* $name:ident = $method:ident, $operator:tt;)*) => {
         impl ApInt {$(
             $(#[$doc])*
-            #[inline]
+            #[inline(always)]
             pub fn $name(&self, other: &Self) -> Self {
-                #[cold]
-                fn wide(a: &ApInt, b: &ApInt) -> ApInt {
-                    ApInt::$from_wide(a.width(), $big(a.$wide(), b.$wide()))
+                debug_assert_eq!(self.width, other.width);
+                if self.is_one_word() {
+                    return Self::from_word(self.width, self.$word().$method(other.$word()) as u64);
                 }
-                debug_assert_eq!(self.width(), other.width());
-                match (self.$inline(), other.$inline()) {
-                    (Some(a), Some(b)) => Self::$from_inline(self.width(), $small(a, b)),
-                    _ => wide(self, other),
-                }
+                rarely(|| match (self.$inline(), other.$inline()) {
+                    (Some(a), Some(b)) => Self::$from_inline(self.width, a.$method(b)),
+                    _ => Self::from_bigint(self.width, binary!(@big $word self) $operator binary!(@big $word other)),
+                })
             }
         )*}
     };
+    (@big low_u64 $value:ident) => { BigInt::from($value.to_biguint()) };
+    (@big signed_word $value:ident) => { $value.to_bigint() };
 }
 
-binary! {
-    add(inline, from_u128, to_biguint, from_biguint) = u128::wrapping_add, std::ops::Add::add;
-    sub(inline, from_u128, to_bigint, from_bigint) = u128::wrapping_sub, std::ops::Sub::sub;
-    mul(inline, from_u128, to_biguint, from_biguint) = u128::wrapping_mul, std::ops::Mul::mul;
-    and(inline, from_u128, to_biguint, from_biguint) = std::ops::BitAnd::bitand, std::ops::BitAnd::bitand;
-    or(inline, from_u128, to_biguint, from_biguint) = std::ops::BitOr::bitor, std::ops::BitOr::bitor;
-    xor(inline, from_u128, to_biguint, from_biguint) = std::ops::BitXor::bitxor, std::ops::BitXor::bitxor;
+binary! { low_u64, inline, from_u128:
+    add = wrapping_add, +;
+    sub = wrapping_sub, -;
+    mul = wrapping_mul, *;
+    and = bitand, &;
+    or = bitor, |;
+    xor = bitxor, ^;
     /// Panics if `other` is zero.
-    udiv(inline, from_u128, to_biguint, from_biguint) = u128::wrapping_div, std::ops::Div::div;
+    udiv = wrapping_div, /;
     /// Panics if `other` is zero.
-    urem(inline, from_u128, to_biguint, from_biguint) = u128::wrapping_rem, std::ops::Rem::rem;
+    urem = wrapping_rem, %;
+}
+
+binary! { signed_word, inline_signed, from_i128:
     /// Rounds toward zero, and wraps on `MIN / -1`. Panics if `other` is zero.
-    sdiv(inline_signed, from_i128, to_bigint, from_bigint) = i128::wrapping_div, std::ops::Div::div;
+    sdiv = wrapping_div, /;
     /// Has the sign of `self`. Panics if `other` is zero.
-    srem(inline_signed, from_i128, to_bigint, from_bigint) = i128::wrapping_rem, std::ops::Rem::rem;
+    srem = wrapping_rem, %;
 }
 
 /// The `_overflow` operations return the wrapped result and whether it differs from the exact one.
@@ -52,9 +59,12 @@ impl ApInt {
         if self.is_negative() { self.neg() } else { self.clone() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_i64(&self, value: i64) -> Self {
-        self.add(&Self::from_i64(self.width(), value))
+        if self.is_one_word() {
+            return Self::from_word(self.width, self.low.wrapping_add(value as u64));
+        }
+        rarely(|| self.add(&Self::from_i64(self.width(), value)))
     }
 
     #[inline]
@@ -135,10 +145,12 @@ impl ApInt {
         (self.shl(amount), amount >= self.sign_bits())
     }
 
+    #[inline]
     fn clamp_unsigned((value, overflow): (Self, bool)) -> Self {
         if overflow { Self::all_ones(value.width()) } else { value }
     }
 
+    #[inline]
     fn clamp_signed((value, overflow): (Self, bool), negative: bool) -> Self {
         match (overflow, negative) {
             (false, _) => value,
@@ -147,18 +159,22 @@ impl ApInt {
         }
     }
 
+    #[inline]
     pub fn uadd_sat(&self, other: &Self) -> Self {
         Self::clamp_unsigned(self.uadd_overflow(other))
     }
 
+    #[inline]
     pub fn sadd_sat(&self, other: &Self) -> Self {
         Self::clamp_signed(self.sadd_overflow(other), self.is_negative())
     }
 
+    #[inline]
     pub fn usub_sat(&self, other: &Self) -> Self {
         self.umax(other).sub(other)
     }
 
+    #[inline]
     pub fn ssub_sat(&self, other: &Self) -> Self {
         Self::clamp_signed(self.ssub_overflow(other), self.is_negative())
     }

@@ -1,11 +1,14 @@
 //! Shifts, bit counts and bit fields.
 
-use super::{ApInt, INLINE_BITS, Repr};
+use super::{ApInt, INLINE_BITS, rarely};
 
 impl ApInt {
-    #[inline]
+    #[inline(always)]
     pub fn not(&self) -> Self {
-        self.xor(&Self::all_ones(self.width()))
+        if self.is_one_word() {
+            return Self::from_word(self.width, !self.low);
+        }
+        rarely(|| self.xor(&Self::all_ones(self.width())))
     }
 
     /// `self & !other`.
@@ -15,30 +18,39 @@ impl ApInt {
     }
 
     /// Zero if `amount` is the width or more.
-    #[inline]
+    #[inline(always)]
     pub fn shl(&self, amount: u32) -> Self {
-        match self.inline() {
+        if self.is_one_word() {
+            return Self::from_word(self.width, self.low.unbounded_shl(amount));
+        }
+        rarely(|| match self.inline() {
             Some(value) => Self::from_u128(self.width(), value.unbounded_shl(amount)),
             None => Self::from_biguint(self.width(), self.to_biguint() << amount.min(self.width())),
-        }
+        })
     }
 
     /// Zero if `amount` is the width or more.
-    #[inline]
+    #[inline(always)]
     pub fn lshr(&self, amount: u32) -> Self {
-        match self.inline() {
+        if self.is_one_word() {
+            return Self::from_word(self.width, self.low.unbounded_shr(amount));
+        }
+        rarely(|| match self.inline() {
             Some(value) => Self::from_u128(self.width(), value.unbounded_shr(amount)),
             None => Self::from_biguint(self.width(), self.to_biguint() >> amount),
-        }
+        })
     }
 
     /// Copies of the sign bit if `amount` is the width or more.
-    #[inline]
+    #[inline(always)]
     pub fn ashr(&self, amount: u32) -> Self {
-        match self.inline_signed() {
+        if self.is_one_word() {
+            return Self::from_word(self.width, self.signed_word().unbounded_shr(amount) as u64);
+        }
+        rarely(|| match self.inline_signed() {
             Some(value) => Self::from_i128(self.width(), value.unbounded_shr(amount)),
             None => Self::from_bigint(self.width(), self.to_bigint() >> amount),
-        }
+        })
     }
 
     /// The high half of `self:low` shifted left by `amount` modulo the width.
@@ -110,10 +122,7 @@ impl ApInt {
     /// The bits needed to hold the value as unsigned: 0 for zero.
     #[inline]
     pub fn active_bits(&self) -> u32 {
-        match &self.0 {
-            Repr::Inline { .. } => INLINE_BITS - self.low_u128().leading_zeros(),
-            Repr::Wide { value, .. } => value.bits() as u32,
-        }
+        self.wide.as_ref().map_or_else(|| INLINE_BITS - self.low_u128().leading_zeros(), |value| value.bits() as u32)
     }
 
     /// The bits needed to hold the value as signed: at least 1.
@@ -141,9 +150,9 @@ impl ApInt {
     /// The width, for zero.
     #[inline]
     pub fn trailing_zeros(&self) -> u32 {
-        match &self.0 {
-            Repr::Inline { width, .. } => self.low_u128().trailing_zeros().min(*width),
-            Repr::Wide { width, value } => value.trailing_zeros().map_or(*width, |count| count as u32),
+        match &self.wide {
+            None => self.low_u128().trailing_zeros().min(self.width),
+            Some(value) => value.trailing_zeros().map_or(self.width, |count| count as u32),
         }
     }
 
@@ -154,10 +163,7 @@ impl ApInt {
 
     #[inline]
     pub fn count_ones(&self) -> u32 {
-        match &self.0 {
-            Repr::Inline { low, high, .. } => low.count_ones() + high.count_ones(),
-            Repr::Wide { value, .. } => value.count_ones() as u32,
-        }
+        self.wide.as_ref().map_or_else(|| self.low_u128().count_ones(), |value| value.count_ones() as u32)
     }
 
     /// Read as unsigned, so the sign bit alone counts.

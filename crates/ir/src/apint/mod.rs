@@ -16,23 +16,26 @@ use std::fmt;
 
 const INLINE_BITS: u32 = 128;
 
-/// An integer of a fixed width of at least one bit.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct ApInt(Repr);
+/// An integer of a fixed width of at least one bit. Bits at and above the width are zero, so equality is structural.
+#[derive(PartialEq, Eq, Hash)]
+pub struct ApInt {
+    low: u64,
+    /// A second word rather than a `u128`, whose alignment would add padding.
+    high: u64,
+    width: u32,
+    /// The whole value, exactly when the width is over 128.
+    wide: Option<Box<BigUint>>,
+}
 
-/// Bits at and above `width` are zero, and the variant follows from the width, so equality is structural.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Repr {
-    /// Two words rather than a `u128`, whose alignment would double the size.
-    Inline {
-        width: u32,
-        low: u64,
-        high: u64,
-    },
-    Wide {
-        width: u32,
-        value: Box<BigUint>,
-    },
+impl Clone for ApInt {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        #[cold]
+        fn copy(value: &BigUint) -> Box<BigUint> {
+            Box::new(value.clone())
+        }
+        Self { wide: self.wide.as_deref().map(copy), ..*self }
+    }
 }
 
 #[inline]
@@ -40,17 +43,41 @@ fn low_mask(bits: u32) -> u128 {
     if bits >= INLINE_BITS { u128::MAX } else { (1 << bits) - 1 }
 }
 
+/// Runs the code for more than one word out of line, so that what callers inline is a few instructions.
+#[cold]
+#[inline(never)]
+fn rarely<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 impl ApInt {
+    /// `value`, truncated to a width of at most 64.
+    #[inline(always)]
+    fn from_word(width: u32, value: u64) -> Self {
+        Self { low: value & u64::MAX >> (64 - width), high: 0, width, wide: None }
+    }
+
+    #[inline(always)]
+    fn is_one_word(&self) -> bool {
+        self.width <= 64
+    }
+
+    /// The signed value, for a width of at most 64.
+    #[inline(always)]
+    fn signed_word(&self) -> i64 {
+        (self.low << (64 - self.width)) as i64 >> (64 - self.width)
+    }
+
     /// `value`, truncated or zero-extended to `width`.
-    #[inline]
+    #[inline(always)]
     pub fn new(width: u32, value: u64) -> Self {
-        Self::from_u128(width, value.into())
+        if width <= 64 { Self::from_word(width, value) } else { rarely(|| Self::from_u128(width, value.into())) }
     }
 
     /// `value`, truncated or sign-extended to `width`.
-    #[inline]
+    #[inline(always)]
     pub fn from_i64(width: u32, value: i64) -> Self {
-        Self::from_i128(width, value.into())
+        if width <= 64 { Self::from_word(width, value as u64) } else { rarely(|| Self::from_i128(width, value.into())) }
     }
 
     #[inline]
@@ -59,7 +86,7 @@ impl ApInt {
             return Self::wide_from_i128(width, value as i128, false);
         }
         let value = value & low_mask(width);
-        Self(Repr::Inline { width, low: value as u64, high: (value >> 64) as u64 })
+        Self { low: value as u64, high: (value >> 64) as u64, width, wide: None }
     }
 
     #[inline]
@@ -137,37 +164,41 @@ impl ApInt {
         Self::low_bits(width, width - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn one_bit(width: u32, bit: u32) -> Self {
-        Self::one(width).shl(bit)
+        if width <= 64 {
+            return Self::from_word(width, 1u64.unbounded_shl(bit));
+        }
+        rarely(|| Self::one(width).shl(bit))
     }
 
     /// The lowest `count` bits set.
-    #[inline]
+    #[inline(always)]
     pub fn low_bits(width: u32, count: u32) -> Self {
-        Self::all_ones(width).shl(count).not()
+        if width <= 64 {
+            return Self::from_word(width, !u64::MAX.unbounded_shl(count));
+        }
+        rarely(|| Self::all_ones(width).shl(count).not())
     }
 
     /// The highest `count` bits set.
-    #[inline]
+    #[inline(always)]
     pub fn high_bits(width: u32, count: u32) -> Self {
-        Self::all_ones(width).lshr(count).not()
+        if width <= 64 {
+            return Self::from_word(width, u64::MAX.unbounded_shl(width.saturating_sub(count)));
+        }
+        rarely(|| Self::all_ones(width).lshr(count).not())
     }
 
     #[inline]
     pub fn width(&self) -> u32 {
-        match self.0 {
-            Repr::Inline { width, .. } | Repr::Wide { width, .. } => width,
-        }
+        self.width
     }
 
     /// The unsigned value, if the width is at most 128.
     #[inline]
     fn inline(&self) -> Option<u128> {
-        match self.0 {
-            Repr::Inline { low, high, .. } => Some(u128::from(high) << 64 | u128::from(low)),
-            Repr::Wide { .. } => None,
-        }
+        self.wide.is_none().then(|| self.low_u128())
     }
 
     /// The signed value, if the width is at most 128.
@@ -184,7 +215,10 @@ impl ApInt {
         }
         match value.to_u128() {
             Some(value) if width <= INLINE_BITS => Self::from_u128(width, value),
-            _ => Self(Repr::Wide { width, value: Box::new(value) }),
+            _ => {
+                let word = |index| value.iter_u64_digits().nth(index).unwrap_or(0);
+                Self { low: word(0), high: word(1), width, wide: Some(Box::new(value)) }
+            }
         }
     }
 
@@ -195,10 +229,7 @@ impl ApInt {
 
     #[cold]
     fn to_biguint(&self) -> BigUint {
-        match &self.0 {
-            Repr::Wide { value, .. } => (**value).clone(),
-            Repr::Inline { .. } => self.low_u128().into(),
-        }
+        self.wide.as_deref().map_or_else(|| self.low_u128().into(), BigUint::clone)
     }
 
     #[cold]
@@ -208,15 +239,21 @@ impl ApInt {
     }
 
     /// The unsigned value, if it fits.
-    #[inline]
+    #[inline(always)]
     pub fn to_u64(&self) -> Option<u64> {
-        self.to_u128()?.try_into().ok()
+        if self.is_one_word() {
+            return Some(self.low);
+        }
+        rarely(|| self.to_u128()?.try_into().ok())
     }
 
     /// The signed value, if it fits.
-    #[inline]
+    #[inline(always)]
     pub fn to_i64(&self) -> Option<i64> {
-        self.to_i128()?.try_into().ok()
+        if self.is_one_word() {
+            return Some(self.signed_word());
+        }
+        rarely(|| self.to_i128()?.try_into().ok())
     }
 
     #[inline]
@@ -237,22 +274,22 @@ impl ApInt {
 
     #[inline]
     pub fn low_u64(&self) -> u64 {
-        self.word(0)
+        self.low
     }
 
     #[inline]
     pub fn low_u128(&self) -> u128 {
-        u128::from(self.word(1)) << 64 | u128::from(self.word(0))
+        u128::from(self.high) << 64 | u128::from(self.low)
     }
 
     /// The `index`th 64-bit word, least significant first; zero beyond the width.
     #[inline]
     pub fn word(&self, index: usize) -> u64 {
-        match &self.0 {
-            Repr::Inline { low, high, .. } => [*low, *high].get(index).copied(),
-            Repr::Wide { value, .. } => value.iter_u64_digits().nth(index),
+        match index {
+            0 => self.low,
+            1 => self.high,
+            _ => self.wide.as_ref().and_then(|value| value.iter_u64_digits().nth(index)).unwrap_or(0),
         }
-        .unwrap_or(0)
     }
 
     /// All `ceil(width / 64)` words, least significant first.
@@ -272,25 +309,25 @@ impl ApInt {
 
     #[inline]
     pub fn is_zero(&self) -> bool {
-        match &self.0 {
-            Repr::Inline { low, high, .. } => low | high == 0,
-            Repr::Wide { value, .. } => value.is_zero(),
-        }
+        self.low | self.high == 0 && self.wide.as_ref().is_none_or(|value| value.is_zero())
     }
 
     #[inline]
     pub fn is_one(&self) -> bool {
-        self.to_u128() == Some(1)
+        self.to_u64() == Some(1)
     }
 
     #[inline]
     pub fn is_all_ones(&self) -> bool {
-        self.to_i128() == Some(-1)
+        self.to_i64() == Some(-1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_negative(&self) -> bool {
-        self.bit(self.width() - 1)
+        if self.is_one_word() {
+            return self.signed_word() < 0;
+        }
+        rarely(|| self.bit(self.width() - 1))
     }
 
     /// Greater than zero, read as signed.
@@ -309,40 +346,52 @@ impl ApInt {
         self.trailing_ones() == self.width() - 1 && !self.is_negative()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cmp_unsigned(&self, other: &Self) -> Ordering {
         debug_assert_eq!(self.width(), other.width());
-        match (self.inline(), other.inline()) {
+        if self.is_one_word() {
+            return self.low.cmp(&other.low);
+        }
+        rarely(|| match (self.inline(), other.inline()) {
             (Some(a), Some(b)) => a.cmp(&b),
             _ => self.to_biguint().cmp(&other.to_biguint()),
-        }
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cmp_signed(&self, other: &Self) -> Ordering {
         debug_assert_eq!(self.width(), other.width());
-        match (self.inline_signed(), other.inline_signed()) {
+        if self.is_one_word() {
+            return self.signed_word().cmp(&other.signed_word());
+        }
+        rarely(|| match (self.inline_signed(), other.inline_signed()) {
             (Some(a), Some(b)) => a.cmp(&b),
             _ => self.to_bigint().cmp(&other.to_bigint()),
-        }
+        })
     }
 
     /// Zero-extends or truncates to `width`.
-    #[inline]
+    #[inline(always)]
     pub fn zext_or_trunc(&self, width: u32) -> Self {
-        match self.inline() {
+        if self.is_one_word() {
+            return Self::new(width, self.low);
+        }
+        rarely(|| match self.inline() {
             Some(value) => Self::from_u128(width, value),
             None => Self::from_biguint(width, self.to_biguint()),
-        }
+        })
     }
 
     /// Sign-extends or truncates to `width`.
-    #[inline]
+    #[inline(always)]
     pub fn sext_or_trunc(&self, width: u32) -> Self {
-        match self.inline_signed() {
+        if self.is_one_word() {
+            return Self::from_i64(width, self.signed_word());
+        }
+        rarely(|| match self.inline_signed() {
             Some(value) => Self::from_i128(width, value),
             None => Self::from_bigint(width, self.to_bigint()),
-        }
+        })
     }
 
     #[inline]

@@ -22,24 +22,29 @@ pub struct Range {
 }
 
 impl Range {
+    #[inline]
     pub fn full(width: u32) -> Self {
         Self { first: ApInt::zero(width), last: ApInt::all_ones(width), empty: false }
     }
 
+    #[inline]
     pub fn empty(width: u32) -> Self {
         Self { empty: true, ..Self::full(width) }
     }
 
+    #[inline]
     pub fn single(value: ApInt) -> Self {
         Self { first: value.clone(), last: value, empty: false }
     }
 
     /// `first..=last`, wrapping if `last` is below `first`. Never empty.
+    #[inline]
     pub fn inclusive(first: ApInt, last: ApInt) -> Self {
         if last.add_i64(1) == first { Self::full(first.width()) } else { Self { first, last, empty: false } }
     }
 
     /// `lower..upper`; empty if they are equal.
+    #[inline]
     pub fn half_open(lower: ApInt, upper: ApInt) -> Self {
         if lower == upper { Self::empty(lower.width()) } else { Self::inclusive(lower, upper.add_i64(-1)) }
     }
@@ -48,37 +53,45 @@ impl Range {
         Self::inclusive(ApInt::zero(width), ApInt::signed_max(width))
     }
 
+    #[inline]
     pub fn width(&self) -> u32 {
         self.first.width()
     }
 
     /// The first element.
+    #[inline]
     pub fn lower(&self) -> &ApInt {
         &self.first
     }
 
+    #[inline]
     pub fn last(&self) -> &ApInt {
         &self.last
     }
 
     /// One past the last element.
+    #[inline]
     pub fn upper(&self) -> ApInt {
         self.last.add_i64(1)
     }
 
     /// The number of elements less one, for a range that is not empty.
+    #[inline]
     pub fn span(&self) -> ApInt {
         self.last.sub(&self.first)
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.empty
     }
 
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.first.is_zero() && self.last.is_all_ones() && !self.empty
     }
 
+    #[inline]
     pub fn as_single(&self) -> Option<&ApInt> {
         (self.first == self.last).then_some(&self.first)
     }
@@ -89,27 +102,33 @@ impl Range {
     }
 
     /// Whether it steps from all ones to zero.
+    #[inline]
     pub fn wraps_unsigned(&self) -> bool {
         self.last.ult(&self.first)
     }
 
     /// Whether it steps from the signed maximum to the signed minimum.
+    #[inline]
     pub fn wraps_signed(&self) -> bool {
         self.last.slt(&self.first)
     }
 
+    #[inline]
     pub fn umin(&self) -> ApInt {
         if self.wraps_unsigned() { ApInt::zero(self.width()) } else { self.first.clone() }
     }
 
+    #[inline]
     pub fn umax(&self) -> ApInt {
         if self.wraps_unsigned() { ApInt::all_ones(self.width()) } else { self.last.clone() }
     }
 
+    #[inline]
     pub fn smin(&self) -> ApInt {
         if self.wraps_signed() { ApInt::signed_min(self.width()) } else { self.first.clone() }
     }
 
+    #[inline]
     pub fn smax(&self) -> ApInt {
         if self.wraps_signed() { ApInt::signed_max(self.width()) } else { self.last.clone() }
     }
@@ -122,10 +141,12 @@ impl Range {
         self.empty || self.smax().is_negative()
     }
 
+    #[inline]
     pub fn contains(&self, value: &ApInt) -> bool {
         !self.empty && value.sub(&self.first).ule(&self.span())
     }
 
+    #[inline]
     pub fn contains_zero(&self) -> bool {
         !self.empty && (self.first.is_zero() || self.wraps_unsigned())
     }
@@ -192,6 +213,13 @@ impl Range {
     pub fn union(&self, other: &Self) -> Self {
         if self.contains_range(other) {
             return self.clone();
+        }
+        // Ranges that overlap, or lie close together, have no better union than their signed hull.
+        if !(self.empty || self.wraps_signed() || other.wraps_signed()) {
+            let hull = Self::inclusive(self.first.smin(&other.first), self.last.smax(&other.last));
+            if !hull.span().is_negative() {
+                return hull;
+            }
         }
         match self.inverse().common(&other.inverse()) {
             Ok(gap) => gap.inverse(),

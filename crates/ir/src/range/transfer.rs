@@ -109,6 +109,10 @@ impl Range {
     }
 
     pub fn add_no_wrap(&self, other: &Self, no_wrap: NoWrap) -> Self {
+        // Stepping an unknown value is by far the most common case.
+        if self.is_full() && no_wrap.signed != no_wrap.unsigned {
+            return if no_wrap.signed { self.sadd_sat(other) } else { self.uadd_sat(other) };
+        }
         self.add(other).narrowed(self, other, no_wrap, Self::uadd_sat, Self::sadd_sat)
     }
 

@@ -11,8 +11,6 @@ use ferropt_ir::range::Range;
 use ferropt_ir::{Attr, Const, Flags, GlobalId, Inst, Intrinsic, MdKind, Op, Opcode, Pred, Type, Value};
 use smallvec::SmallVec;
 
-type Beliefs = SmallVec<[Lattice; 4]>;
-
 impl Solver<'_, &mut Solution> {
     pub(super) fn evaluate(&mut self, inst: Inst) {
         let (body, op) = (self.query.body, self.query.body.op(inst));
@@ -154,48 +152,57 @@ impl Solver<'_, &mut Solution> {
             }
             _ => {}
         }
-        let beliefs: Beliefs = operands.iter().map(|&operand| self.belief_at(operand, place)).collect();
-        let as_constant = |(belief, &operand): (&Lattice, &Value)| match belief {
-            _ if operand.is_const() => Some(operand),
-            _ => belief.replacement(cx, self.query.ty(operand)),
-        };
-        if beliefs.iter().zip(operands).any(|(&belief, operand)| belief == Unknown && operand.is_local()) {
+        let inputs = if op.opcode == Opcode::Call { &operands[1..] } else { operands };
+        let belief = |index: usize| inputs.get(index).map(|&input| self.belief_at(input, place));
+        let Some(a) = belief(0) else { return Anything };
+        if op.opcode == Opcode::Gep && matches!(a, Anything | NonNull) {
+            return self.offset_pointer(op, a);
+        }
+        let b = belief(1).unwrap_or(a);
+        let is_constant = |belief| matches!(belief, Lattice::Const { .. } | Undef | Unknown);
+        if a == Unknown && inputs[0].is_local() || b == Unknown && inputs.get(1).is_some_and(|input| input.is_local()) {
             // The operand may stay unknown, which means poison.
             let is_waiting = propagates_poison(op, 1) || op.opcode == Opcode::ExtractValue;
             return if is_waiting { Unknown } else { Anything };
         }
-        if let Some(constants) = beliefs.iter().zip(operands).map(as_constant).collect::<Option<SmallVec<[Value; 4]>>>()
-        {
-            return fold::constant(env, op, &constants).map_or(Anything, |result| Lattice::of_constant(cx, result));
+        if is_constant(a) && is_constant(b) {
+            let constant = |&operand: &Value| match operand.is_const() {
+                true => Some(operand),
+                false => self.belief_at(operand, place).replacement(cx, self.query.ty(operand)),
+            };
+            if let Some(constants) = operands.iter().map(constant).collect::<Option<SmallVec<[Value; 4]>>>() {
+                return fold::constant(env, op, &constants).map_or(Anything, |result| Lattice::of_constant(cx, result));
+            }
         }
         match op.opcode {
-            Opcode::Gep => {
-                let keeps =
-                    op.has(Flags::NUW) || op.has(Flags::INBOUNDS) && op.ty == Type::PTR && !env.is_null_valid(0);
-                if keeps && op.ty.is_ptr() && beliefs[0].is_non_null(env.globals) { NonNull } else { Anything }
-            }
+            Opcode::Gep => self.offset_pointer(op, a),
             Opcode::ICmp => self
-                .compare(op, operands[0], beliefs[0], beliefs[1])
+                .compare(op, inputs[0], a, b)
                 .map_or(Anything, |result| Lattice::of_constant(cx, cx.bool_of(op.ty, result))),
-            Opcode::Add | Opcode::Sub | Opcode::Xor
-                if beliefs.contains(&Anything) && !op.flags.intersects(Flags::NUW | Flags::NSW) =>
-            {
+            // That a step does not overflow rules out too few values to be worth following.
+            Opcode::Add | Opcode::Sub | Opcode::Xor if (a == Anything || b == Anything) && !op.has(Flags::NUW) => {
                 Anything
             }
             opcode
-                if beliefs.iter().all(|&belief| belief == Anything)
-                    && !matches!(opcode, Opcode::ZExt | Opcode::SExt) =>
+                if a == Anything && b == Anything && !matches!(opcode, Opcode::ZExt | Opcode::SExt | Opcode::Call) =>
             {
                 Anything
             }
             _ => {
-                let range = |value: Value| {
-                    let belief =
-                        operands.iter().position(|&operand| operand == value).map_or(Anything, |index| beliefs[index]);
-                    self.range_or_full(value, belief)
-                };
+                let range = |value: Value| self.range_or_full(value, if value == inputs[0] { a } else { b });
                 range_of_op(cx, op, operands, range).map_or(Anything, |range| Lattice::of_range(cx, op.ty, &range))
             }
+        }
+    }
+
+    fn offset_pointer(&self, gep: Op, base: Lattice) -> Lattice {
+        let env = self.query.env;
+        let cannot_wrap =
+            || gep.has(Flags::NUW) || gep.has(Flags::INBOUNDS) && gep.ty == Type::PTR && !env.is_null_valid(0);
+        if base != Anything && gep.ty.is_ptr() && base.is_non_null(env.globals) && cannot_wrap() {
+            NonNull
+        } else {
+            Anything
         }
     }
 

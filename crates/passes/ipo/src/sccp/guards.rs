@@ -77,7 +77,9 @@ impl Guards {
 
     fn add_tests(&mut self, query: Query<'_>, condition: Value, outcome: bool, scope: &dyn Fn() -> Scope) {
         query.for_each_part(condition, outcome, &mut |test, outcome| {
-            let compared = query.icmp(test).or_else(|| query.fcmp(test)).map(|(_, a, b)| {
+            // Of pointers, only a comparison with null says anything.
+            let is_telling = |&(_, a, b): &(_, Value, Value)| !query.ty(a).is_ptr() || a.is_const() || b.is_const();
+            let compared = query.icmp(test).or_else(|| query.fcmp(test)).filter(is_telling).map(|(_, a, b)| {
                 let offset_from = query.binary(a, Opcode::Add).filter(|sum| sum.1.is_const());
                 [a, b, offset_from.map_or(Value::NONE, |sum| sum.0)]
             });

@@ -90,7 +90,7 @@ impl Solver<'_, &Solution> {
                 }
             }
             let is_live = |&to: &Block| self.solution.is_edge_live(body, block, to);
-            if !body.successors(block).all(|to| is_live(&to)) {
+            if body.opcode(body.terminator(block)) != Opcode::Br && !body.successors(block).all(|to| is_live(&to)) {
                 let mut live: SmallVec<[Block; 2]> = body.successors(block).filter(is_live).collect();
                 live.sort_unstable_by_key(|block| block.index());
                 live.dedup();
@@ -132,7 +132,11 @@ impl Solver<'_, &Solution> {
                     || op.has(Flags::BUNDLES)
                     || !body.has_uses(inst) && op.intrinsic().is_none())
         };
-        if let Some(constant) = self.constant_of(value) {
+        let is_open = matches!(
+            self.solution.belief(self.query.env, value),
+            Lattice::Anything | Lattice::NonNull | Lattice::Range { .. }
+        );
+        if !is_open && let Some(constant) = self.constant_of(value) {
             return plan.values.extend((!inst.is_some_and(must_stay)).then_some((value, constant)));
         }
         if self.is_guarded(value) {

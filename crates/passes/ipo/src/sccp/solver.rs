@@ -224,7 +224,11 @@ impl Solver<'_, &mut Solution> {
 
     #[inline]
     pub(super) fn set(&mut self, inst: Inst, belief: Lattice) {
-        self.weaken(inst.into(), belief, GROWTH);
+        if belief == Lattice::Anything && self.is_first_visit(inst) {
+            self.solution.beliefs[inst.into()] = belief;
+        } else {
+            self.weaken(inst.into(), belief, GROWTH);
+        }
     }
 
     #[inline]
@@ -316,6 +320,7 @@ impl Solver<'_, &mut Solution> {
         }
     }
 
+    #[inline]
     pub(super) fn is_first_visit(&self, inst: Inst) -> bool {
         !self.solution.seen.contains(inst)
     }

@@ -194,6 +194,10 @@ impl<'m> Estimator<'m> {
         if passed.is_empty() || self.work + code.inst_count() > MAX_CALLEE_WORK {
             return 0;
         }
+        let mut guesser = Estimator { path: self.path.clone(), ..Estimator::new(self.module) };
+        if !may_pay(passed.iter().map(|pair| guesser.promise(callee, pair.0)).sum(), code) {
+            return 0;
+        }
         self.work += code.inst_count();
         let estimate = self.estimate(callee, &passed);
         (estimate.benefit - estimate.cost).max(0)
