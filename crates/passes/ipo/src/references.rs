@@ -1,6 +1,6 @@
 //! Who refers to which global. Globals have no use lists, so module passes gather this with one parallel scan.
 
-use ferropt_ir::{Body, Context, Global, GlobalId, Globals, IdMap, IdSet, Inst, Module, Value};
+use ferropt_ir::{Body, Context, Global, GlobalId, Globals, IdMap, IdSet, Inst, Module, Type, Use, Value};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,26 +28,39 @@ pub struct Scanner {
     index: FxHashMap<GlobalId, u32>,
     seen: FxHashSet<Value>,
     pending: Vec<Value>,
+    uses: Vec<(Use, Inst, Type)>,
 }
 
 /// Up to so many targets are found faster by comparing than by hashing.
 const SCANNED: usize = 8;
 
 impl Scanner {
-    /// Each target once, in the order of first mention.
+    /// Each target once, in an order that depends only on the code.
     pub fn scan(&mut self, globals: &Globals, header: &Global, body: Option<&Body>) -> Box<[Reference]> {
         let cx = globals.cx();
         header.operands().for_each(|operand| self.mention(cx, operand));
         if let Some(body) = body {
+            // Separate passes let the processor overlap the cache misses of each.
+            let mut uses = std::mem::take(&mut self.uses);
             for (slot, value) in body.symbolic_uses() {
-                let is_called = |callee: &GlobalId| {
-                    body.call_through(slot).is_some_and(|call| globals[*callee].value_type == body.op(call).inner_type)
-                };
+                match value.as_global() {
+                    Some(callee) if cx.intrinsic_of(callee).is_some() => self.entry(callee).calls += 1,
+                    Some(_) => uses.push((slot, Inst::from_index(1), Type::VOID)),
+                    None => self.mention(cx, value),
+                }
+            }
+            uses.iter_mut().for_each(|(slot, user, _)| *user = body.user(*slot));
+            uses.iter_mut().for_each(|(_, user, called_type)| *called_type = body.op(*user).inner_type);
+            for (slot, _, called_type) in uses.drain(..) {
+                let value = body.used_value(slot);
+                let is_called =
+                    |callee: &GlobalId| body.call_through(slot).is_some() && globals[*callee].value_type == called_type;
                 match value.as_global().filter(is_called) {
                     Some(callee) => self.entry(callee).calls += 1,
                     None => self.mention(cx, value),
                 }
             }
+            self.uses = uses;
         }
         self.finish()
     }

@@ -107,27 +107,24 @@ impl Phase {
         Self { order, references, users, slots, schedule, compatibility: Compatibility::default(), infers }
     }
 
+    fn held_by(&self, user: usize, references: &[Reference]) -> impl Iterator<Item = usize> {
+        references.iter().filter_map(|reference| self.order.rank(reference.target)).filter(move |rank| *rank != user)
+    }
+
     /// Publishes a task's result, and frees the functions that nothing can reach any more.
     pub(super) fn finish(&self, rank: usize, function: Callee, outcome: Outcome) {
-        let ranks = |user: usize, references: &[Reference]| -> smallvec::SmallVec<[usize; 16]> {
-            references
-                .iter()
-                .filter_map(|reference| self.order.rank(reference.target))
-                .filter(|rank| *rank != user)
-                .collect()
-        };
-        for held in ranks(rank, &outcome.references) {
+        for held in self.held_by(rank, &outcome.references) {
             self.slots[held].holds.fetch_add(1, AcqRel);
         }
-        let mut released = ranks(rank, self.references.of(function.id));
-        released.push(rank);
+        let mut released: Vec<usize> = self.held_by(rank, self.references.of(function.id)).chain([rank]).collect();
         *lock(&self.slots[rank].finished) = Some(Arc::new(function));
         _ = self.slots[rank].outcome.set(outcome);
         while let Some(rank) = released.pop() {
             let slot = &self.slots[rank];
             if slot.holds.fetch_sub(1, AcqRel) == 1 {
                 lock(&slot.finished).take();
-                released.extend(slot.outcome.get().into_iter().flat_map(|outcome| ranks(rank, &outcome.references)));
+                released
+                    .extend(slot.outcome.get().into_iter().flat_map(|outcome| self.held_by(rank, &outcome.references)));
             }
         }
     }
@@ -135,7 +132,7 @@ impl Phase {
     fn write_back(self, module: &mut Module, run: &Run) {
         let mut learned: IdMap<GlobalId, AttrList> = IdMap::new(module.globals.bound(), AttrList::EMPTY);
         let mut dead = IdSet::new(module.globals.bound());
-        for (slot, &id) in self.slots.into_iter().zip(&self.order.functions) {
+        for (slot, &id) in self.slots.iter().zip(&self.order.functions) {
             match lock(&slot.finished).take().and_then(Arc::into_inner) {
                 Some(Callee { header, body, .. }) => {
                     module.globals[id] = header;
@@ -151,18 +148,25 @@ impl Phase {
         module.remove_globals(|id, _| dead.contains(id));
         if self.infers {
             let globals = &module.globals;
-            module.bodies.par_iter_mut().for_each_init(FxHashMap::default, |known, (id, body)| {
-                for (call, callee) in direct_calls(body).into_iter().filter(|entry| !learned[entry.1].is_empty()) {
-                    let op = body.op(call);
-                    if !op.has(Flags::BUNDLES) && globals.env(id).called_function(body, call).is_some() {
-                        let weaken = || function_attrs::weaken(globals.cx(), op.attrs(), learned[callee]);
-                        body.set_op(
-                            call,
-                            op.with_attrs(*known.entry((op.attrs(), learned[callee])).or_insert_with(weaken)),
-                        );
+            let is_annotated = |id: GlobalId| {
+                let outcome = self.order.rank(id).and_then(|rank| self.slots[rank].outcome.get());
+                outcome.is_some_and(|outcome| outcome.references.iter().any(|used| !learned[used.target].is_empty()))
+            };
+            module.bodies.par_iter_mut().filter(|entry| is_annotated(entry.0)).for_each_init(
+                FxHashMap::default,
+                |known, (id, body)| {
+                    for (call, callee) in direct_calls(body).into_iter().filter(|entry| !learned[entry.1].is_empty()) {
+                        let op = body.op(call);
+                        if !op.has(Flags::BUNDLES) && globals.env(id).called_function(body, call).is_some() {
+                            let weaken = || function_attrs::weaken(globals.cx(), op.attrs(), learned[callee]);
+                            body.set_op(
+                                call,
+                                op.with_attrs(*known.entry((op.attrs(), learned[callee])).or_insert_with(weaken)),
+                            );
+                        }
                     }
-                }
-            });
+                },
+            );
         }
     }
 }

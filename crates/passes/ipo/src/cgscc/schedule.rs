@@ -31,19 +31,21 @@ struct Board {
 pub struct Schedule {
     /// The tasks that are known to need each.
     dependants: Vec<Vec<u32>>,
+    /// Empty if the tasks run in order.
     urgency: Vec<u64>,
     board: Mutex<Board>,
     changed: Condvar,
 }
 
 impl Schedule {
-    /// With `in_order`, the lowest task is always the most urgent; otherwise the one that starts the heaviest chain.
+    /// With `in_order` there must be one thread. Otherwise the task that starts the heaviest chain goes first.
     pub fn new(dependants: Vec<Vec<u32>>, weight: impl Fn(usize) -> u64, in_order: bool) -> Self {
         let count = dependants.len();
-        let urgency = if in_order { (0..count as u64).rev().collect() } else { heaviest_chains(&dependants, weight) };
+        let urgency = if in_order { Vec::new() } else { heaviest_chains(&dependants, weight) };
         let mut needs = vec![0; count];
-        dependants.iter().flatten().for_each(|&task| needs[task as usize] += 1);
-        let ready = (0..count).filter(|&task| needs[task] == 0).map(|task| (urgency[task], task as u32)).collect();
+        dependants.iter().take(urgency.len()).flatten().for_each(|&task| needs[task as usize] += 1);
+        let ready =
+            (0..urgency.len()).filter(|&task| needs[task] == 0).map(|task| (urgency[task], task as u32)).collect();
         let progress = needs.into_iter().map(Progress::Waiting).collect();
         let board = Mutex::new(Board { progress, ready, lowest_unfinished: 0, sleepers: 0, is_abandoned: false });
         Self { dependants, urgency, board, changed: Condvar::new() }
@@ -83,6 +85,9 @@ impl Schedule {
         self.take(
             |board| board.lowest_unfinished == board.progress.len(),
             |board| {
+                if self.urgency.is_empty() {
+                    return Some(board.lowest_unfinished);
+                }
                 let tasks = std::iter::from_fn(|| board.ready.pop()).map(|entry| entry.1 as usize);
                 tasks.into_iter().find(|&task| board.progress[task] == Progress::Waiting(0))
             },
@@ -124,7 +129,7 @@ impl Drop for Claim<'_> {
         while board.progress.get(board.lowest_unfinished) == Some(&Progress::Done) {
             board.lowest_unfinished += 1;
         }
-        for &task in &schedule.dependants[self.task] {
+        for &task in schedule.dependants[self.task].iter().take_while(|_| !schedule.urgency.is_empty()) {
             if let Progress::Waiting(needs) = &mut board.progress[task as usize] {
                 *needs -= 1;
                 if *needs == 0 {

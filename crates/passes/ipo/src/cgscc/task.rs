@@ -13,7 +13,7 @@ use super::CgsccStep;
 use super::phase::{Outcome, Phase, lock};
 use super::schedule::Claim;
 use crate::function_attrs::{self, Effects};
-use crate::inline::{Callee, Inliner, Policy, Surroundings, Tally, Walker};
+use crate::inline::{Callee, Inliner, Policy, Surroundings, Tally, Walker, drop_idle_scopes};
 use crate::references::{Scanner, direct_calls};
 
 /// What a thread keeps from task to task.
@@ -37,6 +37,9 @@ pub(super) struct Task<'t> {
     /// Whether function passes have made a call direct since the last round.
     has_new_callees: bool,
     last_call_depth: u32,
+    /// Known only once the inliner has looked.
+    are_calls_direct: bool,
+    has_inlined: bool,
 }
 
 impl<'t> Task<'t> {
@@ -64,6 +67,8 @@ impl<'t> Task<'t> {
             learned,
             has_new_callees: false,
             last_call_depth: 0,
+            are_calls_direct: false,
+            has_inlined: false,
         };
         let mut header = globals[id].clone();
         if let Some(cycle) = slot.cycle.clone() {
@@ -73,8 +78,13 @@ impl<'t> Task<'t> {
             task.learn(&mut header, slot.cycle_attrs.get().copied().unwrap_or_default());
         }
         let mut body = lock(&slot.pending).take().expect("a task runs once");
-        task.annotate_all(&mut body);
+        if task.calls_annotated_functions() {
+            task.annotate_all(&mut body);
+        }
         task.run_steps(steps, &mut body, &mut header, false);
+        if task.has_inlined && body.count_of(Opcode::Call) != 0 {
+            drop_idle_scopes(&mut body, globals.cx());
+        }
         let references = task.scratch.scanner.scan(globals, &header, Some(&body));
         let time = start.map_or(Duration::ZERO, |start| start.elapsed());
         let function = Callee::new(id, header, body, task.last_call_depth);
@@ -105,9 +115,9 @@ impl<'t> Task<'t> {
                 }
                 CgsccStep::InferAttributes => {}
                 CgsccStep::Functions(pipeline) => {
-                    let before = Calls::of(body);
+                    let before = (!self.are_calls_direct).then(|| Calls::of(body)).filter(|calls| calls.indirect != 0);
                     pipeline.run(body, self.env(header), self.run);
-                    if before.indirect != 0 && before.has_gained_callees(&Calls::of(body), self) {
+                    if before.is_some_and(|before| before.has_gained_callees(&Calls::of(body), self)) {
                         self.has_new_callees = true;
                         self.annotate_all(body);
                     }
@@ -127,6 +137,7 @@ impl<'t> Task<'t> {
 
     fn inline(&mut self, body: &mut Body, header: &mut Global, policy: Option<&Policy>) -> usize {
         if body.count_of(Opcode::Call) + body.count_of(Opcode::Invoke) == 0 {
+            self.are_calls_direct = true;
             return 0;
         }
         let (phase, globals, id, run) = (self.phase, self.globals, self.id, self.run);
@@ -140,6 +151,8 @@ impl<'t> Task<'t> {
         });
         self.scratch.walker = walker;
         self.last_call_depth = self.last_call_depth.max(tally.last_call_depth);
+        self.are_calls_direct = tally.are_calls_direct;
+        self.has_inlined |= tally.calls != 0;
         run.count("inline", "calls inlined", tally.calls);
         tally.calls
     }
@@ -170,6 +183,23 @@ impl<'t> Task<'t> {
         }
         let attrs = cx.attr_list(cx.attr_set(effects.attrs()), AttrSet::EMPTY, &[]);
         phase.slots[cycle].iter().for_each(|slot| _ = slot.cycle_attrs.set(attrs));
+    }
+
+    fn calls_annotated_functions(&mut self) -> bool {
+        let phase = self.phase;
+        let called = phase.references.of(self.id).iter().filter(|reference| reference.calls != 0);
+        phase.infers && called.map(|reference| reference.target).any(|callee| !self.learned_of(callee).is_empty())
+    }
+
+    /// What this task may know of a function beyond its old header.
+    fn learned_of(&mut self, function: GlobalId) -> AttrList {
+        let slots = &self.phase.slots;
+        let learned = match self.phase.order.rank(function) {
+            Some(rank) if rank < self.rank => self.wait_for(rank).map(|outcome| outcome.learned),
+            Some(rank) if slots[rank].cycle == slots[self.rank].cycle => slots[rank].cycle_attrs.get().copied(),
+            _ => None,
+        };
+        learned.unwrap_or_default()
     }
 
     fn annotate_all(&mut self, body: &mut Body) {
@@ -210,17 +240,10 @@ impl Surroundings for Task<'_> {
     #[inline]
     fn annotate(&mut self, body: &mut Body, call: Inst) {
         let Some(callee) = body.direct_callee(call).filter(|_| self.phase.infers) else { return };
-        let (op, slots) = (body.op(call), &self.phase.slots);
-        let Some(rank) = self.phase.order.rank(callee) else { return };
-        if op.has(Flags::BUNDLES) || op.inner_type != self.globals[callee].value_type {
-            return;
+        let (op, learned) = (body.op(call), self.learned_of(callee));
+        if !learned.is_empty() && !op.has(Flags::BUNDLES) && op.inner_type == self.globals[callee].value_type {
+            body.set_op(call, op.with_attrs(self.strengthen(op.attrs(), learned)));
         }
-        let learned = match () {
-            () if rank < self.rank => self.wait_for(rank).map(|outcome| outcome.learned),
-            () if slots[rank].cycle == slots[self.rank].cycle => slots[rank].cycle_attrs.get().copied(),
-            () => None,
-        };
-        body.set_op(call, op.with_attrs(self.strengthen(op.attrs(), learned.unwrap_or_default())));
     }
 }
 

@@ -122,7 +122,7 @@ pub struct Walker {
     /// The one successor that a live block takes, if that is known.
     taken: IdMap<Block, Option<Block>>,
     /// For each parameter, what its accesses would cost; `None` once its alloca cannot be promoted.
-    savings: SmallVec<[Option<i32>; 8]>,
+    savings: Vec<Option<i32>>,
     live: IdSet<Block>,
     total: Estimate,
 }
@@ -131,7 +131,8 @@ impl Walker {
     pub(super) fn estimate(&mut self, body: &Body, env: Env<'_>, args: &[(usize, Fact)], limit: i32) -> Estimate {
         self.known.drain(..).for_each(|value| self.facts[value] = None);
         args.iter().for_each(|&(index, fact)| self.learn(Value::arg(index), fact));
-        self.savings = smallvec::smallvec![Some(0); body.param_count()];
+        self.savings.clear();
+        self.savings.resize(body.param_count(), Some(0));
         self.live.clear();
         self.live.insert(body.entry());
         self.total = Estimate::default();
@@ -210,8 +211,13 @@ impl Walker {
             return INSTRUCTION;
         }
         let callee = body.callee(call);
-        let becomes_direct = callee.is_local() && self.constant(callee).is_some();
-        INSTRUCTION * (1 + body.args(call).len() as i32) + CALL_PENALTY - i32::from(becomes_direct) * DIRECT_CALL_BONUS
+        let penalty = match (callee.is_local(), self.constant(callee)) {
+            (false, _) => CALL_PENALTY,
+            // Inlining is the way to learn an indirect callee, so it is not held against a function.
+            (true, None) => 0,
+            (true, Some(_)) => CALL_PENALTY - DIRECT_CALL_BONUS,
+        };
+        INSTRUCTION * (1 + body.args(call).len() as i32) + penalty
     }
 
     fn allocate(&mut self, body: &Body, env: Env<'_>, alloca: Inst) -> i32 {

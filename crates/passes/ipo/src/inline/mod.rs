@@ -10,6 +10,7 @@ mod features;
 mod frequency;
 mod noalias;
 pub mod policy;
+mod scopes;
 mod splice;
 mod unwind;
 
@@ -27,6 +28,7 @@ pub use self::cost::Walker;
 use self::frequency::Frequencies;
 pub use self::policy::Policy;
 use self::policy::{Question, Verdict};
+pub use self::scopes::drop_idle_scopes;
 
 /// Inlining stops, but for `alwaysinline`, once it has added this many instructions and twice the function's own.
 const GROWTH_BUDGET: usize = 50_000;
@@ -68,6 +70,8 @@ pub struct Inliner<'i> {
 pub struct Tally {
     pub calls: usize,
     pub last_call_depth: u32,
+    /// Whether it is sure that all calls are direct now.
+    pub are_calls_direct: bool,
 }
 
 /// What is known of the function's calls as a whole.
@@ -75,6 +79,7 @@ struct Census {
     /// How many calls of each local function are left.
     calls: FxHashMap<GlobalId, u32>,
     is_recursive: bool,
+    are_direct: bool,
     size_limit: usize,
 }
 
@@ -85,7 +90,7 @@ impl Inliner<'_> {
 
     pub fn run(mut self, body: &mut Body) -> Tally {
         let size_limit = 3 * body.inst_count() + GROWTH_BUDGET;
-        let mut census = Census { calls: FxHashMap::default(), is_recursive: false, size_limit };
+        let mut census = Census { calls: FxHashMap::default(), is_recursive: false, are_direct: true, size_limit };
         let mut sites = self.first_sites(body, &mut census);
         let mut history: Vec<(GlobalId, Option<usize>)> = Vec::new();
         let (mut next, mut last_call_depth) = (0, 0);
@@ -118,7 +123,7 @@ impl Inliner<'_> {
         if !history.is_empty() {
             remove_unreachable_blocks(body);
         }
-        Tally { calls: history.len(), last_call_depth }
+        Tally { calls: history.len(), last_call_depth, are_calls_direct: census.are_direct }
     }
 
     fn first_sites(&self, body: &Body, census: &mut Census) -> Vec<Site> {
@@ -141,6 +146,7 @@ impl Inliner<'_> {
     /// Counts a call, and says whether it is worth a look.
     fn note(&self, body: &Body, call: Inst, census: &mut Census) -> bool {
         let Some(target) = body.direct_callee(call) else {
+            census.are_direct = false;
             return body.callee(call).as_inst().is_some_and(|source| body.opcode(source).is_call());
         };
         census.is_recursive |= target == self.id;

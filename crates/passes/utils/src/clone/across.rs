@@ -55,7 +55,7 @@ impl<'s> Cloner<'s> {
     /// Copies an instruction ahead of [`Cloner::copy_body`], which then leaves only its debug records in its place.
     pub fn copy_alone(&mut self, body: &mut Body, inst: Inst, position: Position) -> Inst {
         let source = self.source.expect("the cloner has a source");
-        let mut operands: Operands = source.operands(inst).iter().map(|&operand| self.get(operand)).collect();
+        let mut operands = self.mapped_operands(source, inst);
         let copy = self.place(body, inst, &mut operands, position);
         body.set_loc(copy, DebugLoc::NONE);
         self.set(inst, copy);

@@ -97,15 +97,12 @@ impl<'s> Cloner<'s> {
         let position = position.into();
         let mut copy = None;
         let value = self.find(inst.into()).unwrap_or_else(|| {
-            let operands = self.source.unwrap_or(body).operands(inst).iter().map(|&operand| self.get(operand));
-            let mut operands: Operands = operands.collect();
+            let mut operands = self.mapped_operands(self.source.unwrap_or(body), inst);
             let folded = self.fold(body, inst, &operands);
             folded.unwrap_or_else(|| (*copy.insert(self.place(body, inst, &mut operands, position))).into())
         });
         self.set(inst, value);
-        if body.has_records() || self.source.is_some_and(Body::has_records) {
-            self.copy_records(body, inst, position, copy);
-        }
+        self.copy_records(body, inst, position, copy);
         value
     }
 
@@ -137,7 +134,7 @@ impl<'s> Cloner<'s> {
             }
         }
         for (original, copy) in phis {
-            let operands: Operands = body.operands(original).iter().map(|&operand| self.get(operand)).collect();
+            let operands = self.mapped_operands(body, original);
             close_phi(body, copy, body.op(original), &operands);
         }
         for &block in blocks {
@@ -150,6 +147,13 @@ impl<'s> Cloner<'s> {
                 }
             }
         }
+    }
+
+    #[inline]
+    fn mapped_operands(&self, source: &Body, inst: Inst) -> Operands {
+        let mut operands = source.operands_vec(inst);
+        operands.iter_mut().for_each(|operand| *operand = self.get(*operand));
+        operands
     }
 
     /// The original was simplified where it stood, so only a substituted operand is worth another try.
@@ -201,7 +205,14 @@ impl<'s> Cloner<'s> {
     }
 
     /// Copies the records before `inst` to before its copy, or if it has none to `position`.
+    #[inline]
     fn copy_records(&mut self, body: &mut Body, inst: Inst, position: Position, copy: Option<Inst>) {
+        if body.has_records() || self.source.is_some_and(Body::has_records) {
+            self.carry_records(body, inst, position, copy);
+        }
+    }
+
+    fn carry_records(&mut self, body: &mut Body, inst: Inst, position: Position, copy: Option<Inst>) {
         let source = self.source.unwrap_or(body);
         let originals = source.records_at(inst).map(|id| source.record(id).clone());
         let mut records: SmallVec<[DebugRecord; 4]> = originals.collect();
