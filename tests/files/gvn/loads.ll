@@ -45,6 +45,22 @@ join:
   ret i32 %v
 }
 
+; CHECK-LABEL: @needed_on_both_sides(
+; CHECK-NEXT: load i32, ptr %p
+; CHECK-NOT: load
+; CHECK: ret
+define i32 @needed_on_both_sides(i1 %c, ptr %p) {
+  br i1 %c, label %then, label %join
+then:
+  %old = load i32, ptr %p
+  %new = add i32 %old, 1
+  store i32 %new, ptr %p
+  br label %join
+join:
+  %v = load i32, ptr %p
+  ret i32 %v
+}
+
 ; CHECK-LABEL: @not_sure_to_run(
 ; CHECK: call void @may_not_return()
 ; CHECK-NEXT: load

@@ -16,7 +16,7 @@ use ferropt_analysis::memory_ssa::MemorySsa;
 use ferropt_ir::{Body, Env, IdMap, Inst, MdKind, Opcode, Ordering, Value};
 use ferropt_pass::{FunctionPass, PassInfo, Run};
 
-use crate::numbering::{Expression, Numbering, Row, Strength, Verdict};
+use crate::numbering::{Expression, Numbering, Row, Strength, Verdict, has_repeats};
 use ferropt_utils::bulk::is_fill;
 
 pub const PASS: PassInfo = PassInfo::function("early-cse", "Removes trivially redundant instructions", |params, _| {
@@ -32,7 +32,7 @@ struct EarlyCse {
 
 impl FunctionPass for EarlyCse {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if body.inst_count() == body.block_count() {
+        if body.inst_count() == body.block_count() || self.strength == Strength::Shallow && !has_repeats(body) {
             return;
         }
         let mut walk = Walk {

@@ -2,7 +2,7 @@
 
 use ferropt_analysis::Query;
 use ferropt_analysis::alias::{Location, Origin};
-use ferropt_ir::{Attr, Block, Body, Inst, MdKind, Opcode, Ordering, Position, Value};
+use ferropt_ir::{Attr, Block, Body, Inst, MdKind, Opcode, Position, Value};
 use ferropt_utils::merge;
 use smallvec::SmallVec;
 
@@ -14,6 +14,9 @@ use super::source::Source;
 const MAX_PREDS: usize = 100;
 /// The most instructions that are copied to compute a pointer in a predecessor.
 const POINTER_DEPTH: u32 = 5;
+
+/// How many instructions at the start of a block are searched for a load.
+const TWIN_BUDGET: usize = 24;
 
 /// The nearest block at or above a load that has several predecessors.
 struct Join {
@@ -29,9 +32,7 @@ impl Walk<'_> {
     pub(super) fn visit_load(&mut self, body: &mut Body, load: Inst) {
         let Some(index) = self.ssa.index_of(load) else { return };
         let (op, location) = (body.op(load), self.aa.location(body, load));
-        let is_atomic = op.ordering() != Ordering::NotAtomic;
-        let mut passed =
-            PassedLoad { root: location.address.root, pointer: body.operand(load, 0), value: load.into(), is_atomic };
+        let mut passed = PassedLoad::of(body, load, location.address.root);
         if op.is_unordered()
             && self.may_have_source(body, &location)
             && let Some(value) = self.find_value(body, load, location, index)
@@ -99,8 +100,9 @@ impl Walk<'_> {
             _ if self.search.found.is_empty() => return None,
             _ => {}
         }
+        let twin = lacking.and_then(|pred| self.twin_on_other_side(body, load, join, pred));
         let inserted = match lacking {
-            Some(pred) => Some((pred, self.insert_load(body, load, join, pred)?)),
+            Some(pred) => Some((pred, self.insert_load(body, load, join, pred, twin.is_some())?)),
             None => None,
         };
 
@@ -123,6 +125,12 @@ impl Walk<'_> {
                 _ => body.cx().poison(ty),
             };
             body.add_incoming(phi, value, pred);
+        }
+        if let Some((twin, (_, hoisted))) = twin.zip(inserted) {
+            merge::absorb(body, hoisted, twin, true);
+            self.loads[self.ssa.index_of(twin).expect("the twin is an access")] =
+                PassedLoad::of(body, hoisted, self.aa.location(body, hoisted).address.root);
+            self.values.replace(body, twin, hoisted.into());
         }
         self.new_phis.push(phi);
         self.new_phis.extend(self.updater.new_phis());
@@ -160,10 +168,39 @@ impl Walk<'_> {
             && (join.is_anticipated || Query::new(env, body).is_safe_to_speculate(load))
     }
 
-    fn insert_load(&mut self, body: &mut Body, load: Inst, join: &Join, pred: Block) -> Option<Inst> {
+    /// The same load at the start of the other successor of `pred`. One load before the branch can then serve both.
+    fn twin_on_other_side(&self, body: &Body, load: Inst, join: &Join, pred: Block) -> Option<Inst> {
+        let (env, (_, if_true, if_false)) = (self.values.env, body.conditional_branch(pred)?);
+        let other = if if_true == join.block { if_false } else { if_true };
+        (body.single_pred(other) == Some(pred) && body.op(load).is_simple() && join.is_anticipated).then_some(())?;
+
+        let pointer = body.value_on_edge(body.operand(load, 0), pred, join.block);
+        self.defined_below(body, pointer, other).is_none().then_some(())?;
+
+        let mut harmless = body.insts(other).take(TWIN_BUDGET).take_while(|&inst| !env.has_side_effects(body, inst));
+        harmless.find(|&inst| {
+            body.opcode(inst) == Opcode::Load
+                && body.ty(inst) == body.ty(load)
+                && body.op(inst).is_simple()
+                && self.ssa.index_of(inst).is_some()
+                && body.operand(inst, 0) == pointer
+        })
+    }
+
+    fn insert_load(
+        &mut self,
+        body: &mut Body,
+        load: Inst,
+        join: &Join,
+        pred: Block,
+        serves_both_sides: bool,
+    ) -> Option<Inst> {
         let pointer = body.operand(load, 0);
         self.can_compute_on_edge(body, pointer, join.block, POINTER_DEPTH).then_some(())?;
-        let position = self.position_on_edge(body, pred, join.block);
+        let position = match serves_both_sides {
+            true => Position::Before(body.terminator(pred)),
+            false => self.position_on_edge(body, pred, join.block),
+        };
         let pointer = self.compute_on_edge(body, pointer, (pred, join.block), position);
         let copy = body.duplicate(load, &[pointer]);
         body.insert(copy, position);

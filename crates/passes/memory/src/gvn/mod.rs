@@ -28,7 +28,7 @@ use rustc_hash::FxHashMap;
 
 use self::search::{PassedLoad, Search};
 use crate::footprint::Footprints;
-use crate::numbering::{Expression, Numbering, Strength, Verdict};
+use crate::numbering::{Expression, Numbering, Strength, Verdict, has_repeats};
 
 pub const PASS: PassInfo =
     PassInfo::function("gvn", "Removes redundant computations and loads", |params, _| Ok(Box::new(Gvn::new(params))));
@@ -49,7 +49,7 @@ impl Gvn {
 impl FunctionPass for Gvn {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         join_straight_blocks(body);
-        if body.inst_count() == 1 {
+        if !has_repeats(body) && !body.insts(body.entry()).any(|inst| body.is_touched(inst)) {
             return;
         }
         let mut walk = Walk::new(*self, body, env);

@@ -32,6 +32,12 @@ pub struct PassedLoad {
 }
 
 impl PassedLoad {
+    #[inline]
+    pub fn of(body: &Body, load: Inst, root: Value) -> Self {
+        let is_atomic = body.op(load).ordering() != Ordering::NotAtomic;
+        Self { root, pointer: body.operand(load, 0), value: load.into(), is_atomic }
+    }
+
     pub const NOT_YET: Self = Self { root: Value::NONE, pointer: Value::NONE, value: Value::NONE, is_atomic: false };
     /// One that no later load may get its value from.
     pub const USELESS: Self = Self { root: Value::FALSE, ..Self::NOT_YET };
@@ -164,8 +170,7 @@ impl Walk<'_> {
         let (other, mut passed) = (self.ssa.all()[index].inst, self.loads[index]);
         if passed.root == Value::NONE {
             (body.opcode(other) == Opcode::Load).then_some(())?;
-            let is_atomic = body.op(other).ordering() != Ordering::NotAtomic;
-            passed = PassedLoad { pointer: body.operand(other, 0), value: other.into(), is_atomic, ..passed };
+            passed = PassedLoad::of(body, other, passed.root);
         }
         (is_live(body, passed.pointer) && is_live(body, passed.value)).then_some(())?;
         let offset = self.aa.address(body, passed.pointer).distance_to(&location.address)?;

@@ -35,6 +35,19 @@ fn is_relaxed_float_operation(env: Env, body: &Body, call: Inst) -> bool {
         && settings().all(|setting| setting != b"round.dynamic" && setting != b"fpexcept.strict")
 }
 
+/// False for the many tiny functions in which no two instructions are alike enough for one to be redundant.
+pub fn has_repeats(body: &Body) -> bool {
+    let mut seen = 0u128;
+    body.block_count() > 1
+        || body.insts(body.entry()).any(|inst| {
+            let is_access = matches!(body.opcode(inst), Opcode::Store | Opcode::Alloca | Opcode::Call);
+            let kind = 1 << if is_access { Opcode::Load } else { body.opcode(inst) } as u32;
+            let is_repeat = seen & kind != 0;
+            seen |= kind;
+            is_repeat
+        })
+}
+
 /// What is left to do with an instruction.
 pub enum Verdict {
     Gone,
