@@ -25,53 +25,51 @@ impl Phase {
 }
 
 const TIDY: &str = "simplifycfg<switch-range-to-icmp>";
-const MERGE_ARMS: &str = "simplifycfg<switch-range-to-icmp;hoist-common-insts;sink-common-insts>";
 const FINAL_CFG: &str = "simplifycfg<switch-range-to-icmp;forward-switch-cond;switch-to-lookup;no-keep-loops;\
                          hoist-common-insts;sink-common-insts>";
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 
 /// The passes of a level, in pipeline syntax.
+///
+/// Most functions end up inside their callers, so what runs while inlining runs on the same code again at every level
+/// of the call graph. Below `-O3` that is only the cheap passes that make sizes and effects visible; the costly ones
+/// run once, on the functions that are left.
 pub fn level_text(level: Level, phase: Phase) -> String {
-    let only = |wanted: bool, passes: &'static str| if wanted { passes } else { "" };
+    if level == Level::O0 {
+        return "check-lowered,always-inline".into();
+    }
+    let only = |wanted: bool, passes: &str| if wanted { passes.to_owned() } else { String::new() };
     let is_last = phase != Phase::PreLink;
-    let is_for_speed = matches!(level, Level::O2 | Level::O3);
-    let stages = match level {
-        Level::O0 => return "check-lowered,always-inline".into(),
-        Level::O1 => vec![
-            format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY},globalopt"),
-            format!(
-                "cgscc(inline,sroa,early-cse<memssa;shallow>,{COMBINE},{TIDY},loop-rotate,licm,memcpyopt,{COMBINE},{TIDY},function-attrs)"
-            ),
-            only(is_last, "elim-avail-extern").into(),
-            format!("globaldce,lower-constant-intrinsics,{TIDY},tailcallelim"),
-        ],
-        _ => vec![
-            format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY},early-cse<shallow>"),
-            if is_for_speed && is_last { "ipsccp<func-spec>" } else { "ipsccp<no-func-spec>" }.into(),
-            format!("globalopt,globaldce,{COMBINE},{TIDY}"),
-            format!("cgscc(devirt<4>(inline,function({}),function-attrs))", simplification(level)),
-            only(level == Level::O3 || phase == Phase::Link, "argpromotion,sroa").into(),
-            "deadargelim,globalopt".into(),
-            only(is_last, "elim-avail-extern").into(),
-            "globaldce".into(),
-            only(is_last, "lower-constant-intrinsics").into(),
-            only(is_last && is_for_speed, "loop-unroll").into(),
-            format!("{},{COMBINE},tailcallelim,globaldce,constmerge", if is_last { FINAL_CFG } else { TIDY }),
-        ],
-    };
+    let is_thorough = level != Level::O1;
+    let may_grow = is_last && matches!(level, Level::O2 | Level::O3);
+    let while_inlining = only(level == Level::O3, &format!("{},{TIDY},", costly_passes(level)));
+    let stages = [
+        format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY}"),
+        only(is_thorough, if may_grow { "ipsccp<func-spec>" } else { "ipsccp<no-func-spec>" }),
+        only(is_thorough, "globalopt,globaldce"),
+        format!("cgscc(devirt<2>(inline,sroa,early-cse<memssa>,{COMBINE},{TIDY},{while_inlining}function-attrs))"),
+        only(level == Level::O3 || phase == Phase::Link, "argpromotion,sroa"),
+        only(is_thorough, "deadargelim"),
+        "globalopt".into(),
+        only(is_last, "elim-avail-extern"),
+        "globaldce".into(),
+        only(is_last, "lower-constant-intrinsics"),
+        costly_passes(level),
+        only(may_grow, "loop-unroll"),
+        (if is_last { FINAL_CFG } else { TIDY }).into(),
+        only(is_thorough, &format!("{COMBINE},tailcallelim,globaldce,constmerge")),
+    ];
     stages.into_iter().filter(|stage| !stage.is_empty()).collect::<Vec<_>>().join(",")
 }
 
-/// What runs on each function once its callees are inlined.
-fn simplification(level: Level) -> String {
-    let unswitch = if level == Level::O3 { "simple-loop-unswitch<nontrivial>" } else { "simple-loop-unswitch" };
-    [
-        format!("sroa,early-cse<memssa;shallow>,jump-threading,correlated-propagation,{TIDY},{COMBINE}"),
-        "tailcallelim,reassociate,constraint-elimination".into(),
-        format!("loop-rotate,licm,{unswitch},{TIDY},{COMBINE},loop-idiom,indvars,loop-deletion,loop-unroll-full"),
-        format!(
-            "sroa,gvn,{COMBINE},jump-threading,correlated-propagation,adce,memcpyopt,dse,licm,{MERGE_ARMS},{COMBINE}"
-        ),
-    ]
-    .join(",")
+fn costly_passes(level: Level) -> String {
+    if level == Level::O1 {
+        return "memcpyopt,loop-rotate,licm".into();
+    }
+    let (reassociate, nontrivial) = if level == Level::O3 { ("reassociate,", "<nontrivial>") } else { ("", "") };
+    format!(
+        "jump-threading,correlated-propagation,{TIDY},tailcallelim,{reassociate}constraint-elimination,\
+         loop-rotate,licm,simple-loop-unswitch{nontrivial},loop-idiom,indvars,loop-deletion,loop-unroll-full,\
+         sroa,gvn,memcpyopt,dse,adce,{COMBINE}"
+    )
 }
