@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
-use crate::op::Op;
-use crate::rule::{Kind, NodeId, Rule};
+use crate::op::{Fact, Op};
+use crate::rule::{Kind, Node, NodeId, Rule};
 use crate::table::{self, CONSTANT_KEY, MAX_POSITIONS, RuleHeader, Step, TypeOf, Word};
 
 /// The arrays that [`crate::table`] describes, as bytes.
@@ -21,6 +21,7 @@ enum Test {
     Key { position: u8, key: u8 },
     Same(u8, u8),
     Literal(u8, i16),
+    Boolean(u8),
 }
 
 #[derive(Default)]
@@ -50,6 +51,19 @@ struct Form {
 }
 
 impl Form {
+    /// A text that is equal for two forms if a node means the same in both.
+    fn spell(&self, rule: &Rule, id: NodeId) -> String {
+        if let Some(position) = self.positions.get(id) {
+            return format!("{position:?}");
+        }
+        let node = &rule.nodes[id];
+        let mut args: Vec<String> = node.args.iter().map(|&arg| self.spell(rule, arg)).collect();
+        if node.kind == Kind::Fact(Fact::Disjoint) {
+            args.sort_unstable();
+        }
+        format!("{:?}{args:?}", node.kind)
+    }
+
     fn add(&mut self, rule: &Rule, swaps: &[NodeId], id: NodeId, position: u8, all: &mut Positions) {
         if let Some(first) = self.positions[id] {
             return self.tests.push(Test::Same(first, position));
@@ -57,7 +71,12 @@ impl Form {
         self.positions[id] = Some(position);
         let node = &rule.nodes[id];
         match node.kind {
-            Kind::Variable => {}
+            Kind::Variable => {
+                let is_condition = |user: &Node| user.kind == Kind::Op(Op::Select) && user.args[0] == id;
+                if rule.types[node.ty].width == Some(1) && !rule.nodes[..rule.pattern_len].iter().any(is_condition) {
+                    self.tests.push(Test::Boolean(position));
+                }
+            }
             Kind::Op(op) => {
                 let swapped = op.swapped().filter(|_| swaps.contains(&id));
                 self.tests.push(Test::Key { position, key: swapped.unwrap_or(op) as u8 });
@@ -72,8 +91,11 @@ impl Form {
             }
             kind => {
                 self.tests.push(Test::Key { position, key: CONSTANT_KEY });
-                if let Kind::Int(value) = kind {
-                    self.tests.push(Test::Literal(position, value));
+                match kind {
+                    Kind::Int(value) => self.tests.push(Test::Literal(position, value)),
+                    Kind::SignedMin => self.tests.push(Test::Literal(position, table::SIGNED_MIN)),
+                    Kind::SignedMax => self.tests.push(Test::Literal(position, table::SIGNED_MAX)),
+                    _ => {}
                 }
             }
         }
@@ -87,7 +109,6 @@ fn forms(rule: &Rule, all: &mut Positions) -> Vec<Form> {
         matches!(pattern[id].kind, Kind::Op(op) if op.swapped().is_some()) && !pattern[pattern[id].args[1]].is_constant
     };
     let swappable: Vec<NodeId> = (0..pattern.len()).filter(swappable).collect();
-    let is_plain = rule.guard.is_none() && pattern.iter().all(|node| node.flags == 0 && !node.single_use);
     let mut seen = HashSet::new();
     let mut forms = Vec::new();
     for choice in 0..1usize << swappable.len() {
@@ -95,8 +116,11 @@ fn forms(rule: &Rule, all: &mut Positions) -> Vec<Form> {
         let swaps: Vec<NodeId> = chosen.map(|(_, &id)| id).collect();
         let mut form = Form { tests: Vec::new(), positions: vec![None; pattern.len()] };
         form.add(rule, &swaps, 0, 0, all);
-        // Where only the shape decides, a form with the same tests as an earlier one never fires.
-        if seen.insert(form.tests.clone()) || !is_plain {
+        // A form that asks the same as an earlier one would never fire.
+        let mut demands: Vec<_> =
+            pattern.iter().zip(&form.positions).map(|(node, at)| (*at, node.flags, node.single_use)).collect();
+        demands.sort_unstable();
+        if seen.insert((form.tests.clone(), demands, rule.guard.map(|guard| form.spell(rule, guard)))) {
             forms.push(form);
         }
     }
@@ -155,6 +179,7 @@ fn encode_branch(branch: &Branch, all: &Positions, tree: &mut Vec<Word>) -> usiz
                 };
                 tree[keys..].as_flattened_mut()[usize::from(key / 8)] |= 1 << (key % 8);
             }
+            Test::Boolean(position) => tree.push(Step::Boolean(position).encode()),
             Test::Same(a, b) => tree.push(Step::Same(a, b).encode()),
             Test::Literal(position, value) => tree.push(Step::Literal(position, value).encode()),
         }

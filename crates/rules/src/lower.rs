@@ -95,9 +95,10 @@ impl Lowering {
             Expr::Bind(name, inner) => self.pattern(inner).and_then(|node| self.bind(name, node)),
             Expr::SingleUse(inner) => self.pattern(inner).inspect(|&node| self.nodes[node].single_use = true),
             Expr::As(inner, ty) => self.pattern(inner).inspect(|&node| self.annotations.push((node, ty.clone()))),
-            Expr::Node { kind: kind @ (Kind::Int(_) | Kind::Quarters(_) | Kind::Infinity), .. } => {
-                Ok(self.push(*kind, true))
-            }
+            Expr::Node {
+                kind: kind @ (Kind::Int(_) | Kind::SignedMin | Kind::SignedMax | Kind::Quarters(_) | Kind::Infinity),
+                ..
+            } => Ok(self.push(*kind, true)),
             Expr::Node { .. } if is_constant(expr) => {
                 let name = format!("Computed{}", self.nodes.len());
                 self.equalities.push(parse::equals(Expr::Name(name.clone()), expr.clone()));

@@ -16,6 +16,9 @@ pub const WIDE_WIDTHS: &[u32] = &[32, 64];
 /// For a rule that cannot apply at the narrow widths, such as one about bytes.
 pub const MIDDLE_WIDTHS: &[u32] = &[2, 8, 16, 32];
 
+/// How long a query may take before it is split into cases.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Proved,
@@ -98,7 +101,10 @@ impl Solver {
 
     /// Whether the assertions can hold, or `None` after `limit`. The caller pops the scope.
     fn check(&mut self, setup: &str, assertion: &str, limit: Duration) -> io::Result<Option<bool>> {
-        let tactic = format!("(try-for (then simplify solve-eqs simplify bit-blast sat) {})", limit.as_millis());
+        let tactic = format!(
+            "(try-for (then simplify propagate-values solve-eqs simplify bit-blast sat) {})",
+            limit.as_millis()
+        );
         Ok(match self.ask(&format!("(push)\n{setup}{assertion}(check-sat-using {tactic})\n"))?.as_str() {
             "sat" => Some(true),
             "unsat" => Some(false),
@@ -122,30 +128,48 @@ impl Solver {
         Ok(parts.join(", "))
     }
 
-    /// Checks an integer rule at each combination of `choices`, taking at most `limit` for each.
+    /// Whether the rule fails, or `None` after `limit`.
+    fn refute(&mut self, query: &Query, assumption: &str, limit: Duration) -> io::Result<Option<Verdict>> {
+        let verdict = match self.check(&query.setup, &format!("{assumption}{}", query.fails), limit)? {
+            Some(true) => Some(Verdict::Refuted(self.counterexample(query)?)),
+            Some(false) => Some(Verdict::Proved),
+            None => None,
+        };
+        self.pop()?;
+        Ok(verdict)
+    }
+
+    /// Products of two unknowns are hard for the solver, so a narrow unknown is tried value by value.
+    fn refute_by_cases(&mut self, query: &Query, limit: Duration) -> io::Result<Option<Verdict>> {
+        let Some((pivot, width)) = query.pivot.as_ref().filter(|(_, width)| *width <= 8) else {
+            return self.refute(query, "", limit);
+        };
+        if let Some(verdict) = self.refute(query, "", limit.min(PATIENCE))? {
+            return Ok(Some(verdict));
+        }
+        for value in 0..1 << width {
+            match self.refute(query, &format!("(assert (= {pivot} (_ bv{value} {width})))\n"), limit)? {
+                Some(Verdict::Proved) => {}
+                other => return Ok(other),
+            }
+        }
+        Ok(Some(Verdict::Proved))
+    }
+
+    /// Checks an integer rule at each combination of `choices`, taking at most `limit` for one query.
     pub fn prove(&mut self, rule: &Rule, choices: &[u32], limit: Duration) -> io::Result<Verdict> {
-        let (mut applies, mut unknown) = (false, None);
+        let mut applies = false;
         for widths in assignments(rule, choices) {
             let query = smt::query(rule, &widths);
-            let fails = self.check(&query.setup, &query.fails, limit)?;
-            let counterexample = if fails == Some(true) { Some(self.counterexample(&query)?) } else { None };
-            self.pop()?;
-            if let Some(counterexample) = counterexample {
-                return Ok(Verdict::Refuted(counterexample));
+            match self.refute_by_cases(&query, limit)? {
+                Some(Verdict::Proved) => {}
+                other => return Ok(other.unwrap_or(Verdict::Unknown(widths))),
             }
             if !applies {
                 applies = self.check(&query.setup, &query.applies, limit)? != Some(false);
                 self.pop()?;
             }
-            if fails.is_none() {
-                unknown = Some(widths);
-                break;
-            }
         }
-        Ok(match unknown {
-            Some(widths) => Verdict::Unknown(widths),
-            None if applies => Verdict::Proved,
-            None => Verdict::NeverApplies,
-        })
+        Ok(if applies { Verdict::Proved } else { Verdict::NeverApplies })
     }
 }

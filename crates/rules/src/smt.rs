@@ -28,6 +28,8 @@ pub(crate) struct Query {
     pub fails: String,
     /// What to show of a counterexample: terms and their labels.
     pub shown: Vec<(String, String)>,
+    /// The unknown that is best fixed to make the query easier, and its width.
+    pub pivot: Option<(String, u32)>,
 }
 
 struct Encoder<'a> {
@@ -399,10 +401,23 @@ pub(crate) fn query(rule: &Rule, widths: &[u32]) -> Query {
     let fails = format!("(assert (not {}))\n", any(&refines.collect::<Vec<_>>()));
     shown.extend([(old[0].value.clone(), "pattern".into()), (new.value, "result".into())]);
     shown.extend([(new.poison, "result is poison".into()), (new.undefined, "result is undefined".into())]);
+    let products = |id| {
+        rule.nodes
+            .iter()
+            .filter(|node| {
+                matches!(node.kind, Kind::Op(Op::Mul | Op::UDiv | Op::SDiv | Op::URem | Op::SRem))
+                    && node.args.contains(&id)
+            })
+            .count()
+    };
+    let pivot = (0..count)
+        .filter(|&id| matches!(rule.nodes[id].kind, Kind::Variable | Kind::Constant))
+        .max_by_key(|&id| products(id));
     Query {
         setup: format!("{}(assert (and true {}))\n", encoder.text, assumed.join(" ")),
         applies: format!("(assert (not (or {} {})))\n", old[0].undefined, old[0].poison),
         fails,
         shown,
+        pivot: pivot.map(|id| (format!("v{id}_0"), widths[rule.nodes[id].ty])),
     }
 }

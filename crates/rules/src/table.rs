@@ -16,6 +16,10 @@ pub const MAX_POSITIONS: usize = 256;
 /// The key of a number or a vector of numbers. The key of an operation is its discriminant.
 pub const CONSTANT_KEY: u8 = 127;
 
+/// The literals of [`Step::Literal`] that stand for the signed extremes of any width.
+pub const SIGNED_MIN: i16 = i16::MIN;
+pub const SIGNED_MAX: i16 = i16::MAX;
+
 pub type Word = [u8; 4];
 pub type NodeBytes = [u8; 12];
 pub type RuleBytes = [u8; 8];
@@ -46,6 +50,8 @@ pub enum Step {
     Same(u8, u8),
     /// Continues at the index in the next word if the position holds that integer.
     Literal(u8, i16),
+    /// Continues at the index in the next word if the position holds an `i1`, or a vector of them.
+    Boolean(u8),
     /// The form at this index matches.
     Accept(usize),
 }
@@ -58,6 +64,7 @@ impl Step {
             Step::Same(a, b) => [2, a, b, 0],
             Step::Literal(position, value) => [3, position, value as u8, (value >> 8) as u8],
             Step::Accept(form) => word(4, form),
+            Step::Boolean(position) => [5, position, 0, 0],
         }
     }
 
@@ -68,6 +75,7 @@ impl Step {
             [2, a, b, _] => Step::Same(a, b),
             [3, position, low, high] => Step::Literal(position, i16::from_le_bytes([low, high])),
             [4, ..] => Step::Accept(index(word)),
+            [5, position, ..] => Step::Boolean(position),
             _ => Step::End,
         }
     }

@@ -50,6 +50,7 @@ impl Body {
                 new.push_slots(copy, &operands);
                 new.insert(copy, Position::End(target));
                 new.places[copy.index()].touched = self.is_touched(inst);
+                new.places[copy.index()].only_lost_uses = self.only_lost_uses(inst);
                 for id in self.records_at(inst) {
                     let mut record = self.record(id).clone();
                     record.values.iter_mut().for_each(|value| *value = rename(*value));

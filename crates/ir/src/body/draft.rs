@@ -118,6 +118,7 @@ impl Draft {
             next: (!op.opcode.is_terminator()).then(|| Inst::from_index(inst.index() + 1)),
             order: ((inst.index() - start) as u32).wrapping_mul(STRIDE),
             touched: true,
+            only_lost_uses: false,
             ..Place::default()
         });
         if op.opcode.is_terminator() {

@@ -50,6 +50,8 @@ struct Place {
     metadata: MdSet,
     /// Whether it is in the journal.
     touched: bool,
+    /// Whether it is there only because it lost uses.
+    only_lost_uses: bool,
 }
 
 /// An operand's links in the use list of its value, if that is local.
@@ -195,9 +197,25 @@ impl Body {
     /// operation, operands or attachments change, or that loses a use.
     #[inline]
     pub fn touch(&mut self, inst: Inst) {
-        if !std::mem::replace(&mut self.places[inst.index()].touched, true) {
+        let place = &mut self.places[inst.index()];
+        place.only_lost_uses = false;
+        if !std::mem::replace(&mut place.touched, true) {
             self.journal.push(inst);
         }
+    }
+
+    #[inline]
+    fn lose_use(&mut self, inst: Inst) {
+        if !self.is_touched(inst) {
+            self.touch(inst);
+            self.places[inst.index()].only_lost_uses = true;
+        }
+    }
+
+    /// Whether nothing else happened to an instruction that is in the journal, or was just taken from it.
+    #[inline]
+    pub fn only_lost_uses(&self, inst: Inst) -> bool {
+        self.places[inst.index()].only_lost_uses
     }
 
     #[inline]

@@ -171,7 +171,7 @@ impl Body {
         self.link(slot, value);
         self.edited(user);
         if let Some(old) = old.as_inst() {
-            self.touch(old);
+            self.lose_use(old);
         }
         if !(old.is_local() && value.is_local()) {
             self.refresh_intrinsic(user);
@@ -228,7 +228,7 @@ impl Body {
         for index in len..data.operand_count as usize {
             let old = self.unlink(Use::from_index(data.first_operand as usize + index));
             if let Some(old) = old.as_inst() {
-                self.touch(old);
+                self.lose_use(old);
             } else if let (Some(from), Some(to), true) = (block, old.as_block(), data.op.opcode.is_terminator()) {
                 self.remove_edge(from, to);
             }

@@ -1,5 +1,6 @@
 //! Integer binary operations: operand order, the associative and distributive laws, and flags.
 
+use ferropt_analysis::facts::never_wraps;
 use ferropt_ir::{Flags, Inst, Opcode, Value};
 
 use crate::driver::{Combiner, Folded};
@@ -64,7 +65,7 @@ impl Combiner<'_> {
     }
 
     /// Whether one value is the other or an operand of it, or the two share an operand: few others simplify together.
-    fn are_related(&self, a: Value, b: Value) -> bool {
+    pub fn are_related(&self, a: Value, b: Value) -> bool {
         let family = |value: Value| {
             let inst = value.as_inst().filter(|&inst| self.body.opcode(inst).is_pure());
             inst.map_or(&[][..], |inst| self.body.operands(inst))
@@ -103,26 +104,27 @@ impl Combiner<'_> {
         None
     }
 
+    /// Branch conditions are left to `correlated-propagation`: looking them up for each operation costs too much.
     fn infer_flags(&mut self, inst: Inst) -> Folded {
-        let (op, [left, right]) = (self.body.op(inst), self.operands(inst));
+        let (op, [left, right], query) = (self.body.op(inst), self.operands(inst), self.query().at(None));
         let flags = match op.opcode {
-            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl if !op.has(Flags::NUW | Flags::NSW) => {
-                let no_wrap = self.query().never_wraps(op.opcode, left, right);
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl if op.has(Flags::NUW | Flags::NSW) => return None,
+            Opcode::Add | Opcode::Mul if op.has(Flags::NSW) => {
+                (query.is_non_negative(right) && query.is_non_negative(left)).then_some(Flags::NUW)?
+            }
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
+                let bounded = |value| Some(query.range(value)).filter(|range| !range.is_full());
+                let (right, left) = (bounded(right)?, bounded(left)?);
+                let no_wrap = never_wraps(op.opcode, &left, &right);
                 let mut flags = Flags::empty();
                 flags.set(Flags::NUW, no_wrap.unsigned);
                 flags.set(Flags::NSW, no_wrap.signed);
                 flags
             }
-            Opcode::LShr | Opcode::AShr
-                if !op.has(Flags::EXACT) && self.int(right)?.limited(u32::MAX) <= self.known(left).trailing_zeros() =>
-            {
-                Flags::EXACT
-            }
-            Opcode::Or
-                if !op.has(Flags::DISJOINT)
-                    && op.ty.int_width() != Some(1)
-                    && self.query().have_no_common_bits(left, right) =>
-            {
+            Opcode::LShr | Opcode::AShr if !op.has(Flags::EXACT) => (self.int(right)?.limited(u32::MAX)
+                <= query.known_bits(left).trailing_zeros())
+            .then_some(Flags::EXACT)?,
+            Opcode::Or if !op.has(Flags::DISJOINT) && self.width(inst) > 1 && self.are_disjoint(left, right) => {
                 Flags::DISJOINT
             }
             _ => return None,

@@ -21,8 +21,12 @@ impl Combiner<'_> {
         for index in 0..self.body.operands(inst).len() {
             let Some(operand) = self.body.operand(inst, index).as_inst() else { continue };
             let folded = match self.body.opcode(operand) {
-                Opcode::Select => self.distribute_over_select(inst, operand),
-                Opcode::Phi => self.distribute_over_phi(inst, operand),
+                Opcode::Select => {
+                    self.unswap_operands(inst, index, operand).or_else(|| self.distribute_over_select(inst, operand))
+                }
+                Opcode::Phi => {
+                    self.unswap_operands(inst, index, operand).or_else(|| self.distribute_over_phi(inst, operand))
+                }
                 _ => None,
             };
             if folded.is_some() {
@@ -46,7 +50,7 @@ impl Combiner<'_> {
     }
 
     /// What `value` is where `condition` has this outcome.
-    fn under(&self, value: Value, condition: Value, outcome: bool) -> Value {
+    pub fn under(&self, value: Value, condition: Value, outcome: bool) -> Value {
         let Some(inst) = value.as_inst() else { return value };
         match (self.body.opcode(inst), self.body.operands(inst)) {
             (Opcode::Select, &[other, yes, no]) if other == condition => {
@@ -123,12 +127,18 @@ impl Combiner<'_> {
             && (compared == Some(from) && op.opcode != Opcode::Trunc || self.cx.scalar_int_width(from) == Some(1))
     }
 
-    fn distribute_over_phi(&mut self, inst: Inst, phi: Inst) -> Folded {
+    pub fn distribute_over_phi(&mut self, inst: Inst, phi: Inst) -> Folded {
         let (op, block) = (self.speculated_op(inst), self.body.block_of(phi));
         let is_phi_here =
             |value: Value| self.body.def(value, Opcode::Phi).is_some_and(|other| self.body.block_of(other) == block);
         let entries = self.body.incoming(phi).len();
-        if !(2..=MAX_ENTRIES).contains(&entries) || !self.body.incoming_values(phi).any(Value::is_const) {
+        if !(2..=MAX_ENTRIES).contains(&entries)
+            || op.opcode != Opcode::ICmp
+                && !self.body.incoming_values(phi).any(|value| {
+                    value.is_const() || op.opcode == Opcode::Trunc && self.opcode_of(value) == Some(Opcode::ZExt)
+                })
+            || op.opcode == Opcode::ICmp && !self.may_decide_an_entry(inst, phi)
+        {
             return None;
         }
         let operands = self.body.operands(inst);
@@ -157,8 +167,16 @@ impl Combiner<'_> {
             let value = if on_edge.iter().all(|operand| operand.is_const()) {
                 fold::simpler(self.env, op, &on_edge)
             } else {
-                let is_usable = |&value: &Value| value != inst.into() && (value.is_const() || on_edge.contains(&value));
-                self.query().at(end).simplify(op, &on_edge).filter(is_usable)
+                let is_usable =
+                    |&value: &Value| value != inst.into() && self.dom.value_dominates(self.body, value, end);
+                let on_this_edge = || {
+                    let (condition, outcome) = self
+                        .query()
+                        .edge_condition(pred, block)
+                        .filter(|_| op.opcode == Opcode::ICmp && !op.ty.is_vector())?;
+                    self.query().implied_compare(condition, outcome, op.pred(), on_edge[0], on_edge[1]).map(Value::bool)
+                };
+                self.query().at(end).simplify(op, &on_edge).filter(is_usable).or_else(on_this_edge)
             };
             if value.is_none() {
                 // One entry may need the operation still, at the end of a block that leads nowhere else.
@@ -181,5 +199,42 @@ impl Combiner<'_> {
         let entries: SmallVec<[_; 8]> =
             values.into_iter().filter_map(|(value, pred)| Some((value.or(moved)?, pred))).collect();
         Some(self.phi_like(phi, &entries))
+    }
+
+    /// A commutative operation on two selects or phis that only exchange two values is one on those.
+    fn unswap_operands(&mut self, inst: Inst, index: usize, first: Inst) -> Folded {
+        let op = self.body.op(inst);
+        let second = self.body.def(*self.body.operands(inst).get(index + 1)?, self.body.opcode(first))?;
+        if !self.commutes(inst)
+            || index != usize::from(op.opcode == Opcode::Call)
+            || op.opcode == Opcode::Call && !op.attrs().is_empty()
+        {
+            return None;
+        }
+        let (a, b) = match (self.body.operands(first), self.body.operands(second)) {
+            (&[c, a, b], theirs) if !self.body.is_phi(first) => (theirs == [c, b, a]).then_some((a, b))?,
+            (&[a, left, b, right], _) if self.body.block_of(first) == self.body.block_of(second) => {
+                let is_outside = |value: Value| {
+                    value.as_inst().is_none_or(|def| {
+                        self.dom.strictly_dominates(self.body.block_of(def), self.body.block_of(first))
+                    })
+                };
+                let theirs =
+                    [left, right].map(|pred| pred.as_block().map(|pred| self.body.incoming_value(second, pred)));
+                (theirs == [Some(b), Some(a)] && is_outside(a) && is_outside(b)).then_some((a, b))?
+            }
+            _ => return None,
+        };
+        self.body.set_operand(inst, index, a);
+        self.replace_operand(inst, index + 1, b)
+    }
+
+    /// Whether a comparison has a chance to be decided for some entry of a phi.
+    fn may_decide_an_entry(&self, compare: Inst, phi: Inst) -> bool {
+        let is_tested = |pred| {
+            self.body.conditional_branch(pred).is_some() && !self.dom.is_retreating_edge(pred, self.body.block_of(phi))
+        };
+        let is_private = self.one_use(phi) && self.body.operand(compare, 1).is_const();
+        self.body.incoming(phi).any(|(value, pred)| value.is_const() || is_private && is_tested(pred))
     }
 }

@@ -8,12 +8,17 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use ferropt_analysis::Query;
-use ferropt_ir::{Block, Body, Context, DomTree, Env, IdMap, IdSet, Inst, Value};
+use ferropt_analysis::alias::AliasAnalysis;
+use ferropt_ir::range::Range;
+use ferropt_ir::{Block, Body, Context, DomTree, Env, IdMap, IdSet, Inst, Opcode, Value};
 
 use crate::rewrite::Matches;
 
 /// How many steps from a change the sweep still visits users: the depth of a pattern.
 const REACH: u8 = 4;
+/// The same for news about the bits of a phi: the depth of a search for known bits.
+const PHI_REACH: u8 = 8;
+const MAX_RESWEEPS: u32 = 4;
 /// How many users of a touched instruction are visited again, when the sweep has passed them.
 const MAX_REVISITED_USERS: usize = 16;
 /// Rewrites per instruction, after which rules that undo each other are stopped. Real code needs less than one.
@@ -53,6 +58,10 @@ pub(crate) struct Scratch {
     worklist: Vec<Inst>,
     /// What may be able to sink, users after their operands.
     sinkable: Vec<Inst>,
+    /// Phis on cycles, with their range and the version of the body at which that was computed.
+    watched: Vec<(Inst, Range, u64)>,
+    /// Whether a `noalias.scope.decl` was visited.
+    pub declares_scopes: bool,
     pub matches: Matches,
     /// Blocks whose terminator is never reached.
     pub dead_ends: IdSet<Block>,
@@ -68,8 +77,11 @@ pub(crate) struct Combiner<'a> {
     /// The instruction being visited. Facts are asked for here, and new instructions go before it.
     pub at: Inst,
     pub scratch: &'a mut Scratch,
+    /// Made when first needed, with the version of the body that it last saw.
+    pub aliases: Option<(AliasAnalysis<'a>, u64)>,
     /// Instructions from this id up are new, and so count as swept.
     first_new: usize,
+    resweeps: u32,
     sinks: bool,
     fuel: usize,
     outcome: Outcome,
@@ -87,13 +99,25 @@ impl Combiner<'_> {
             scratch.states.reset(body.inst_bound());
             scratch.worklist.clear();
             scratch.sinkable.clear();
+            scratch.watched.clear();
             scratch.dead_ends.clear();
             let (first_new, fuel) = (body.inst_bound(), BASE_FUEL + FUEL_PER_INST * body.inst_count());
             let (sinks, outcome) = (sinks && dom.rpo().len() > 1, Outcome::default());
-            let mut combiner =
-                Combiner { body, env, cx: env.cx, dom: &dom, at, scratch, first_new, sinks, fuel, outcome };
-            combiner.sweep(start);
-            combiner.sink_all();
+            let mut combiner = Combiner {
+                body,
+                env,
+                cx: env.cx,
+                dom: &dom,
+                at,
+                scratch,
+                aliases: None,
+                first_new,
+                resweeps: 0,
+                sinks,
+                fuel,
+                outcome,
+            };
+            combiner.run(start);
             Outcome {
                 changed: combiner.body.version() != version,
                 ran_out_of_fuel: combiner.fuel == 0,
@@ -108,14 +132,21 @@ impl Combiner<'_> {
         Query::new(self.env, self.body).with_dom(self.dom).at(self.at)
     }
 
-    fn sweep(&mut self, start: Start) {
+    fn run(&mut self, start: Start) {
         self.empty_unreachable_blocks();
-        while let Some(inst) = self.body.pop_touched() {
-            if !self.erase_if_dead(inst) {
-                self.scratch.states[inst].heat = REACH;
-            }
+        self.settle();
+        self.sweep(self.dom.rpo(), start);
+        // What was learnt inside a loop may say more about its phis, and so about their users.
+        while let Some(first) = self.reheat_phis() {
+            self.sweep(&self.dom.rpo()[first..], Start::Journal);
         }
-        for &block in self.dom.rpo() {
+        if std::mem::take(&mut self.scratch.declares_scopes) {
+            self.erase_idle_scopes();
+        }
+    }
+
+    fn sweep(&mut self, blocks: &[Block], start: Start) {
+        for &block in blocks {
             let mut last_swept = None;
             let mut next = self.body.first_inst(block);
             while let Some(inst) = next {
@@ -129,8 +160,12 @@ impl Combiner<'_> {
                     let operands = self.body.operands(inst).iter().filter_map(|operand| operand.as_inst());
                     heat = operands.fold(heat, |heat, operand| heat.max(states[operand].heat.saturating_sub(1)));
                 }
-                states[inst] = State { heat, swept: true, queued: false };
-                if heat > 0 && self.process(inst) {
+                // No fold looks through memory or an opaque call at what its operands are made of.
+                let op = self.body.op(inst);
+                let is_opaque = op.opcode == Opcode::Load || op.opcode.is_call() && op.intrinsic().is_none();
+                let passed_on = if is_opaque && states[inst].heat == 0 { 0 } else { heat };
+                states[inst] = State { heat: passed_on, swept: true, queued: false };
+                if heat > 0 && self.process(inst, true) {
                     self.settle();
                     // A fold may have erased, replaced or moved what comes next.
                     let is_here = |inst: &Inst| self.body.is_placed(*inst) && self.body.block_of(*inst) == block;
@@ -144,6 +179,43 @@ impl Combiner<'_> {
                 }
             }
         }
+        self.sink_all();
+    }
+
+    /// Notes what is known of an integer phi on a cycle, when its users are about to rely on that.
+    fn watch(&mut self, phi: Inst) {
+        let block = self.body.block_of(phi);
+        if self.ty(phi).is_int() && self.body.preds(block).iter().any(|&pred| self.dom.is_retreating_edge(pred, block))
+        {
+            let range = self.query().at(phi).range(phi.into());
+            self.scratch.watched.push((phi, range, self.body.version()));
+        }
+    }
+
+    /// Prepares another sweep from the watched phis of which more is known now, and returns where it starts.
+    fn reheat_phis(&mut self) -> Option<usize> {
+        let mut watched = std::mem::take(&mut self.scratch.watched);
+        watched.retain(|(phi, range, version)| {
+            *version != self.body.version()
+                && self.body.is_placed(*phi)
+                && self.query().at(*phi).range((*phi).into()) != *range
+        });
+        let position = |block| self.dom.rpo().iter().position(|&other| other == block);
+        let first =
+            watched.iter().map(|(phi, ..)| self.body.block_of(*phi)).min_by_key(|&block| self.dom.rpo_index(block));
+        let first = first.filter(|_| self.fuel > 0 && self.resweeps < MAX_RESWEEPS).and_then(position);
+        if let Some(first) = first {
+            self.resweeps += 1;
+            self.first_new = self.body.inst_bound();
+            for &block in self.dom.rpo() {
+                let swept = self.dom.rpo_index(block) < self.dom.rpo_index(self.dom.rpo()[first]);
+                self.body.insts(block).for_each(|inst| self.scratch.states[inst] = State { swept, ..State::default() });
+            }
+            watched.iter().for_each(|(phi, ..)| self.scratch.states[*phi].heat = PHI_REACH);
+        }
+        watched.clear();
+        self.scratch.watched = watched;
+        first
     }
 
     fn is_swept(&self, inst: Inst) -> bool {
@@ -151,27 +223,60 @@ impl Combiner<'_> {
     }
 
     /// Has an instruction visited, now if the sweep has passed it.
-    pub fn revisit(&mut self, inst: Inst) {
+    fn revisit(&mut self, inst: Inst) {
         let is_swept = self.is_swept(inst);
         let state = &mut self.scratch.states[inst];
-        state.heat = REACH;
+        state.heat = state.heat.max(REACH);
         if is_swept && !std::mem::replace(&mut state.queued, true) {
             self.scratch.worklist.push(inst);
         }
     }
 
-    fn revisit_users(&mut self, inst: Inst, limit: usize) {
+    /// The users that the sweep has passed. The others will notice the heat of their operand.
+    fn revisit_users(&mut self, inst: Inst) {
         let mut slot = self.body.first_use(inst);
-        for _ in 0..limit {
+        for _ in 0..MAX_REVISITED_USERS {
             let Some(current) = slot else { break };
             // A pattern may see this instruction through a chain of single users.
             let mut user = Some(self.body.user(current));
             for _ in 1..REACH {
-                let Some(next) = user else { break };
+                let Some(next) = user.filter(|&user| self.is_swept(user)) else { break };
                 self.revisit(next);
-                user = self.body.single_user(next).filter(|_| self.is_swept(next));
+                user = self.body.single_user(next).filter(|_| self.body.opcode(next) != Opcode::Load);
             }
             slot = self.body.next_use(current);
+        }
+    }
+
+    /// With fewer uses, an instruction may sink, an object may be unread, and a pattern may take the last uses.
+    fn notice_lost_uses(&mut self, inst: Inst) {
+        let opcode = self.body.opcode(inst);
+        let is_few = self.body.uses(inst).nth(2).is_none();
+        let is_matchable =
+            opcode.is_pure() || opcode == Opcode::Phi || opcode == Opcode::Load || self.body.intrinsic(inst).is_some();
+        if is_few && is_matchable {
+            self.scratch.states[inst].heat = self.scratch.states[inst].heat.max(REACH);
+            if self.is_swept(inst) {
+                self.revisit_users(inst);
+            }
+        }
+        match opcode {
+            Opcode::Gep => {
+                let object = self.query().underlying_object(inst.into()).as_inst();
+                if let Some(object) = object.filter(|&object| {
+                    matches!(self.body.opcode(object), Opcode::Alloca | Opcode::Call | Opcode::Invoke)
+                }) {
+                    self.revisit(object);
+                }
+            }
+            Opcode::Alloca | Opcode::Call | Opcode::Invoke | Opcode::Phi | Opcode::ICmp | Opcode::FCmp | Opcode::Or => {
+                return self.revisit(inst);
+            }
+            Opcode::Load | Opcode::InsertElement | Opcode::InsertValue if is_few => return self.revisit(inst),
+            _ => {}
+        }
+        if self.sinks && self.is_used_only_elsewhere(inst) {
+            self.scratch.sinkable.push(inst);
         }
     }
 
@@ -179,16 +284,21 @@ impl Combiner<'_> {
     fn settle(&mut self) {
         loop {
             while let Some(inst) = self.body.pop_touched() {
-                if !self.erase_if_dead(inst) {
-                    if self.is_swept(inst) {
-                        self.revisit_users(inst, MAX_REVISITED_USERS);
-                    }
-                    self.revisit(inst);
+                if self.erase_if_dead(inst) {
+                    continue;
                 }
+                if self.body.only_lost_uses(inst) {
+                    self.notice_lost_uses(inst);
+                    continue;
+                }
+                if self.is_swept(inst) {
+                    self.revisit_users(inst);
+                }
+                self.revisit(inst);
             }
             let Some(inst) = self.next_queued() else { return };
             if self.body.is_placed(inst) && self.dom.is_reachable(self.body.block_of(inst)) {
-                self.process(inst);
+                self.process(inst, inst.index() >= self.first_new);
             }
         }
     }
@@ -226,7 +336,7 @@ impl Combiner<'_> {
     }
 
     /// Returns whether anything changed.
-    fn process(&mut self, inst: Inst) -> bool {
+    fn process(&mut self, inst: Inst, is_first_visit: bool) -> bool {
         if self.fuel == 0 {
             return false;
         }
@@ -243,6 +353,9 @@ impl Combiner<'_> {
             );
             if self.sinks && self.is_used_only_elsewhere(inst) {
                 self.scratch.sinkable.push(inst);
+            }
+            if is_first_visit && self.dom.has_cycles() && self.body.is_phi(inst) {
+                self.watch(inst);
             }
             return false;
         };

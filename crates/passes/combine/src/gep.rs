@@ -284,7 +284,8 @@ impl Combiner<'_> {
             }
         }
         let is_forward = || {
-            self.int(index).map_or_else(|| self.query().is_non_negative(index), |offset: ApInt| !offset.is_negative())
+            self.int(index)
+                .map_or_else(|| self.query().at(None).is_non_negative(index), |offset: ApInt| !offset.is_negative())
         };
         (flags.contains(Flags::NUSW) && !flags.contains(Flags::NUW) && is_forward())
             .then(|| self.add_flags(gep, Flags::NUW))?

@@ -138,4 +138,24 @@ impl Combiner<'_> {
         let is_common = |width| matches!(width, 8 | 16 | 32);
         is_legal(to) || from == to || to < from && (is_common(to) || !is_legal(from) && !is_common(from))
     }
+
+    /// Whether the first two operands, or arguments, may be exchanged.
+    pub fn commutes(&self, inst: Inst) -> bool {
+        let op = self.body.op(inst);
+        op.opcode.is_commutative()
+            || op.intrinsic().is_some_and(Intrinsic::is_commutative)
+            || op.opcode.is_compare() && op.pred() == op.pred().swapped()
+    }
+
+    /// Whether no bit is set in both. Only operations that clear bits are worth a search.
+    pub fn are_disjoint(&self, a: Value, b: Value) -> bool {
+        use Opcode::*;
+        let may_clear_bits = |value: Value| {
+            value.is_const()
+                || matches!(self.opcode_of(value), Some(And | Shl | LShr | ZExt | Or | Xor | Mul | Select | Trunc))
+        };
+        let is_masked = |value| self.opcode_of(value) == Some(And);
+        (may_clear_bits(a) && may_clear_bits(b) || is_masked(a) || is_masked(b))
+            && self.query().at(None).have_no_common_bits(a, b)
+    }
 }

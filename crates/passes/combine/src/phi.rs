@@ -16,7 +16,7 @@ type Entries = SmallVec<[(Value, Block); 8]>;
 
 impl Combiner<'_> {
     pub fn visit_phi(&mut self, phi: Inst) -> Folded {
-        if self.dom.has_cycles() && dead::erase_dead_phi_web(self.body, self.env, phi) {
+        if self.may_be_dead(phi) && dead::erase_dead_phi_web(self.body, self.env, phi) {
             return Some(phi.into());
         }
         if self.body.incoming(phi).len() > MAX_ENTRIES {
@@ -24,7 +24,7 @@ impl Combiner<'_> {
         }
         first!(
             self.factor_entries(phi),
-            self.only_value_of_web(phi),
+            self.dom.has_cycles().then(|| self.only_value_of_web(phi)).flatten(),
             self.find_twin(phi),
             self.phi_to_condition(phi),
             self.narrow_phi(phi),
@@ -209,5 +209,15 @@ impl Combiner<'_> {
             .filter_map(|(value, _)| value.as_inst())
             .for_each(|inst| merge::absorb(self.body, merged, inst, true));
         Some(merged.into())
+    }
+
+    /// Whether a phi has few users, which lead straight to other phis.
+    fn may_be_dead(&self, phi: Inst) -> bool {
+        let leads_to_phi = |user| {
+            std::iter::successors(Some(user), |&user| self.body.single_user(user))
+                .take(3)
+                .any(|user| self.body.is_phi(user))
+        };
+        self.dom.has_cycles() && self.body.users(phi).enumerate().all(|(count, user)| count < 4 && leads_to_phi(user))
     }
 }

@@ -28,10 +28,13 @@ impl Combiner<'_> {
             self.rewrite(inst),
             self.fold_implied_arm(inst),
             self.fold_equal_arms(inst),
+            self.fold_condition_in_arm(inst),
+            self.select_to_saturation(inst),
             self.fold_outcome_table(inst),
             self.factor_arms(inst),
             self.select_to_shuffle(inst),
             self.select_to_phi(inst),
+            self.body.def(condition, Opcode::Phi).and_then(|phi| self.distribute_over_phi(inst, phi)),
         )
     }
 
@@ -192,10 +195,7 @@ impl Combiner<'_> {
         }
         let (mut operands, mut others) = (self.body.operands_vec(first), self.body.operands_vec(second));
         let start = usize::from(op.opcode == Opcode::Call);
-        let commutes = op.opcode.is_commutative()
-            || op.intrinsic().is_some_and(|intrinsic| intrinsic.is_commutative())
-            || op.opcode.is_compare() && op.pred() == op.pred().swapped();
-        if commutes && operands[start] != others[start] && operands[start + 1] != others[start + 1] {
+        if self.commutes(first) && operands[start] != others[start] && operands[start + 1] != others[start + 1] {
             others.swap(start, start + 1);
         }
         let mut differing = (0..operands.len()).filter(|&index| others.get(index) != Some(&operands[index]));
@@ -255,5 +255,28 @@ impl Combiner<'_> {
         let phi = self.body.add_phi(block, self.ty(inst));
         entries.into_iter().for_each(|(value, pred)| self.body.add_incoming(phi, value, pred));
         Some(phi.into())
+    }
+
+    /// An arm that nothing else uses, and that has an operand which depends on the same condition.
+    fn fold_condition_in_arm(&mut self, inst: Inst) -> Folded {
+        let condition = self.body.operand(inst, 0);
+        [(1, true), (2, false)].into_iter().find_map(|(index, outcome)| {
+            let arm = self
+                .sole(self.body.operand(inst, index))
+                .filter(|&arm| self.is_lanewise(arm) && !self.body.opcode(arm).is_division())?;
+            let decided = |(position, &operand): (usize, &Value)| {
+                Some((position, self.under(operand, condition, outcome))).filter(|&(_, new)| new != operand)
+            };
+            let (position, value) = self
+                .body
+                .operands(arm)
+                .iter()
+                .enumerate()
+                .find_map(decided)
+                .filter(|_| self.body.opcode(arm) != Opcode::Call)?;
+            self.body.replace_in_records(arm.into(), self.cx.poison(self.ty(arm)));
+            self.body.set_operand(arm, position, value);
+            Some(inst.into())
+        })
     }
 }

@@ -14,6 +14,8 @@ const MAX_USES: usize = 32;
 const MAX_BLOCKS: usize = 16;
 /// How many instructions a load may move past.
 const MAX_SCANNED: usize = 128;
+/// How many of those may write memory.
+const MAX_WRITERS: usize = 4;
 
 impl Combiner<'_> {
     /// A use in a bundle of an `assume`, which may be dropped.
@@ -39,7 +41,8 @@ impl Combiner<'_> {
                     && !self.env.is_convergent(self.body, inst)
                     && self.body.bundles(inst).is_empty()
                     && op.ty != Type::TOKEN
-                    && self.cx.as_expr(self.body.callee(inst)).is_none()
+                    // A call in a funclet would need a bundle.
+&& self.body.count_of(Opcode::CatchPad) + self.body.count_of(Opcode::CleanupPad) == 0
                     && self.env.called_function(self.body, inst).is_some()
                     && !self.env.has(ferropt_ir::Attr::PresplitCoroutine)
             }
@@ -85,7 +88,7 @@ impl Combiner<'_> {
     }
 
     /// Whether nothing may write what `reader` reads on any path from it to `target`.
-    fn is_unclobbered_until(&self, reader: Inst, target: Block) -> bool {
+    fn is_unclobbered_until(&mut self, reader: Inst, target: Block) -> bool {
         let home = self.body.block_of(reader);
         let mut between: SmallVec<[Block; MAX_BLOCKS]> = SmallVec::from_slice(&[target]);
         let mut next = 0;
@@ -107,14 +110,19 @@ impl Combiner<'_> {
             .find(|&inst| !self.body.is_phi(inst))
             .filter(|&inst| self.body.opcode(inst).is_exception_pad());
         let passed = rest_of_home.chain(between[1..].iter().flat_map(|&block| self.body.insts(block))).chain(pad);
-        passed.enumerate().all(|(count, inst)| count < MAX_SCANNED && !self.may_clobber(inst, reader))
+        if passed.clone().nth(MAX_SCANNED).is_some() {
+            return false;
+        }
+        let writers = self.writers(passed);
+        writers.len() <= MAX_WRITERS && !self.may_clobber(&writers, reader)
     }
 
     /// Returns whether the instruction moved.
     pub fn sink(&mut self, inst: Inst) -> bool {
         let Some(goal) = self.common_use_block(inst).filter(|_| self.is_movable(inst)) else { return false };
         let (home, reads) = (self.body.block_of(inst), self.env.may_read(self.body, inst));
-        let mut way = std::iter::successors(Some(goal), |&block| self.dom.idom(block))
+        let dom = self.dom;
+        let mut way = std::iter::successors(Some(goal), |&block| dom.idom(block))
             .take_while(|&block| block != home)
             .take(MAX_BLOCKS);
         let target = way.find(|&target| {

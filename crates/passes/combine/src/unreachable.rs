@@ -5,6 +5,9 @@ use smallvec::SmallVec;
 
 use crate::driver::{Combiner, Folded};
 
+/// A block with more predecessors is taken to be live.
+const MAX_PREDS: usize = 256;
+
 impl Combiner<'_> {
     pub fn empty_unreachable_blocks(&mut self) {
         if self.dom.rpo().len() == self.body.block_count() {
@@ -69,10 +72,16 @@ impl Combiner<'_> {
                 self.body.for_each_phi(to, |body, phi| body.set_incoming(phi, cx.poison(body.ty(phi)), from));
                 // An edge from a block that `to` dominates cannot be the first to reach it. Any other back edge can.
                 let is_dead = |&pred: &Block| {
-                    self.dom.dominates(to, pred) || self.live_successor(pred).is_some_and(|live| live != Some(to))
+                    pred == from
+                        || self.dom.dominates(to, pred)
+                        || self.live_successor(pred).is_some_and(|live| live != Some(to))
                 };
                 let is_emptied = self.scratch.dead_ends.contains(to);
-                if !is_emptied && self.dom.is_reachable(to) && self.body.preds(to).iter().rev().all(is_dead) {
+                if !is_emptied
+                    && self.dom.is_reachable(to)
+                    && self.body.preds(to).len() <= MAX_PREDS
+                    && self.body.preds(to).iter().all(is_dead)
+                {
                     self.empty_from(self.body.first_inst(to).expect("a block has a terminator"));
                     pending.push(to);
                 }

@@ -19,7 +19,8 @@ impl Combiner<'_> {
     pub fn visit(&mut self, inst: Inst) -> Folded {
         let opcode = self.body.opcode(inst);
         match opcode {
-            Opcode::Br | Opcode::Ret => return None,
+            Opcode::Br => return None,
+            Opcode::Ret => return self.visit_return(inst),
             Opcode::Store => return self.visit_store(inst),
             Opcode::CondBr => return self.visit_branch(inst),
             Opcode::Switch => return self.visit_switch(inst),
@@ -29,7 +30,7 @@ impl Combiner<'_> {
             Opcode::Call | Opcode::Invoke => return self.visit_call(inst),
             _ => {}
         }
-        if let Some(simpler) = self.query().simplify_inst(inst).filter(|&simpler| simpler != inst.into()) {
+        if let Some(simpler) = self.simplify(inst, opcode) {
             return Some(simpler);
         }
         match opcode {
@@ -50,5 +51,17 @@ impl Combiner<'_> {
             _ if opcode.is_binary() || opcode == Opcode::FNeg => self.visit_float_arithmetic(inst),
             _ => None,
         }
+    }
+
+    /// The searches of the simplifier run only where they find what no fold of ours would.
+    #[inline]
+    fn simplify(&self, inst: Inst, opcode: Opcode) -> Folded {
+        let is_shallow = match (opcode, self.body.operands(inst)) {
+            (Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::And | Opcode::Or | Opcode::Xor, &[left, right]) => {
+                self.width(inst) > 1 && (right.is_const() || !self.are_related(left, right))
+            }
+            _ => false,
+        };
+        if is_shallow { self.query().simplify_inst_shallowly(inst) } else { self.query().simplify_inst(inst) }
     }
 }

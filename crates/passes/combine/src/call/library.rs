@@ -152,22 +152,13 @@ impl<'a> Combiner<'a> {
             }
             // Like every compiler, we take a square and a reciprocal to report no overflow.
             LibFunc::Pow => is(1, &[0.0, -0.0, 1.0, 2.0, -1.0]) || is(0, &[1.0]),
-            _ => !function.intrinsic().is_some_and(|intrinsic| {
-                !matches!(
-                    intrinsic,
-                    Intrinsic::Fabs
-                        | Intrinsic::CopySign
-                        | Intrinsic::Floor
-                        | Intrinsic::Ceil
-                        | Intrinsic::Trunc
-                        | Intrinsic::Round
-                        | Intrinsic::RoundEven
-                        | Intrinsic::Rint
-                        | Intrinsic::NearbyInt
-                        | Intrinsic::MinNum
-                        | Intrinsic::MaxNum
+            _ => {
+                use LibFunc::*;
+                matches!(
+                    function,
+                    Fabs | CopySign | Floor | Ceil | Trunc | Round | RoundEven | Rint | NearbyInt | Fmin | Fmax
                 )
-            }),
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 
 use ferropt_ir::{Attr, Inst, Intrinsic, MdKind, Opcode, Pred, Value};
 
+use rustc_hash::FxHashSet;
+
 use crate::driver::{Combiner, Folded};
 use crate::inspect::Connective;
 
@@ -73,5 +75,27 @@ impl Combiner<'_> {
                 || self.body.intrinsic(next) == Some(Intrinsic::StackRestore)
         });
         (is_just_saved || is_superseded).then(|| self.erase(call))?
+    }
+
+    /// Erases the declarations of alias scopes that separate no two accesses.
+    pub fn erase_idle_scopes(&mut self) {
+        let (mut seen, mut members, mut outsiders) = (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
+        let mut declarations = Vec::new();
+        for inst in self.body.insts_by_id() {
+            let set = self.body.metadata(inst);
+            if self.body.intrinsic(inst) == Some(Intrinsic::NoAliasScopeDecl) {
+                declarations.push(inst);
+            } else if !set.is_empty() && seen.insert(set) {
+                let scopes = |kind| self.cx.attachment(set, kind).map_or(&[][..], |list| self.cx.md_operands(list));
+                members.extend(scopes(MdKind::ALIAS_SCOPE).iter().copied());
+                outsiders.extend(scopes(MdKind::NOALIAS).iter().copied());
+            }
+        }
+        for declaration in declarations {
+            let list = self.body.arg(declaration, 0).as_metadata().map(|list| self.cx.md_operands(list));
+            if list.is_some_and(|list| !list.iter().any(|scope| members.contains(scope) && outsiders.contains(scope))) {
+                self.body.erase(declaration);
+            }
+        }
     }
 }

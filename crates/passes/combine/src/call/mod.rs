@@ -90,9 +90,8 @@ impl Combiner<'_> {
         if is_call && self.is_invalid_address(self.body.callee(call)) {
             return self.mark_unreachable(call);
         }
-        // What is defined here is no library function and no allocator, unless it says so.
-        let is_declared = self.body.direct_callee(call).is_some_and(|callee| self.env.globals[callee].is_declaration());
-        if !is_declared && !self.env.call_has(self.body, call, Attr::AllocKind) {
+        let function = LibFunc::of_call(self.env, self.body, call);
+        if function.is_none() && !self.env.call_has(self.body, call, Attr::AllocKind) {
             return None;
         }
         if self.is_removable_allocation(call)
@@ -103,13 +102,10 @@ impl Combiner<'_> {
         if !is_call || !self.body.bundles(call).is_empty() {
             return None;
         }
-        if self.ty(call).is_void()
-            && heap::freed_pointer(self.env, self.body, call).is_some_and(|pointer| self.cx.is_zero(pointer))
-        {
+        if heap::freed_pointer(self.env, self.body, call).is_some_and(|pointer| self.cx.is_zero(pointer)) {
             return self.erase(call);
         }
-        let function = LibFunc::of_call(self.env, self.body, call)?;
-        self.fold_library_call(call, function)
+        self.fold_library_call(call, function?)
     }
 
     fn visit_intrinsic(&mut self, call: Inst, intrinsic: Intrinsic) -> Folded {
@@ -118,6 +114,10 @@ impl Combiner<'_> {
             Assume => return self.visit_assume(call),
             LifetimeEnd => return self.fold_empty_range(call, LifetimeStart),
             VaEnd => return self.fold_empty_range(call, VaStart),
+            NoAliasScopeDecl => {
+                self.scratch.declares_scopes = true;
+                return None;
+            }
             StackRestore => return self.fold_stack_restore(call),
             _ if !self.body.bundles(call).is_empty() => return None,
             Memcpy | Memmove | MemcpyInline => return self.visit_transfer(call, intrinsic),

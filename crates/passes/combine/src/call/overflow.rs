@@ -82,4 +82,40 @@ impl Combiner<'_> {
                 .then(|| self.binary(Opcode::And, left, right)),
         }
     }
+
+    /// A select of a limit where a checked operation overflows is the saturating operation.
+    pub fn select_to_saturation(&mut self, select: Inst) -> Folded {
+        let [overflows, limit, result] = self.operands(select);
+        let ([pair, one], [same, zero]) =
+            (self.parts(overflows, Opcode::ExtractValue)?, self.parts(result, Opcode::ExtractValue)?);
+        let intrinsic = self
+            .body
+            .intrinsic(pair.as_inst()?)
+            .filter(|_| pair == same && self.cx.is_one(one) && self.cx.is_zero(zero))?;
+        let [left, right] = self.call_of(pair, intrinsic)?;
+        // After a signed overflow, the sign of either operand says in which direction.
+        let is_signed_limit = |is_sum: bool| {
+            let [test, yes, no] = self.parts(limit, Opcode::Select)?;
+            let ((pred, operand, bound), yes, no) = (self.comparison(test)?, self.int(yes)?, self.int(no)?);
+            let is_below = match (pred, self.int(bound)?.to_i64()?) {
+                (Pred::Slt, 0) => true,
+                (Pred::Sgt, -1) => false,
+                (Pred::Slt, 1) if is_sum || operand == right => true,
+                (Pred::Sgt, 0) if is_sum || operand == right => false,
+                _ => return None,
+            };
+            let is_negative =
+                if operand == left { is_below } else { (operand == right).then_some(is_below == is_sum)? };
+            let (low, high) = if is_negative { (yes, no) } else { (no, yes) };
+            (low.is_signed_min() && high.is_signed_max() && low.width() > 2).then_some(())
+        };
+        let saturating = match intrinsic {
+            Intrinsic::UAddWithOverflow if self.cx.is_all_ones(limit) => Intrinsic::UAddSat,
+            Intrinsic::USubWithOverflow if self.cx.is_zero(limit) => Intrinsic::USubSat,
+            Intrinsic::SAddWithOverflow => is_signed_limit(true).map(|()| Intrinsic::SAddSat)?,
+            Intrinsic::SSubWithOverflow => is_signed_limit(false).map(|()| Intrinsic::SSubSat)?,
+            _ => return None,
+        };
+        Some(self.simple_intrinsic(saturating, &[left, right]))
+    }
 }

@@ -44,7 +44,7 @@ impl Combiner<'_> {
                 flags.set(Flags::NNEG, self.query().is_non_negative(source));
             }
             Opcode::Trunc if !op.has(Flags::NUW | Flags::NSW) => {
-                let (range, width) = (self.query().range(source), self.width(inst));
+                let (range, width) = (self.query().at(None).range(source), self.width(inst));
                 flags.set(Flags::NUW, range.umax().active_bits() <= width);
                 flags.set(Flags::NSW, range.smin().significant_bits().max(range.smax().significant_bits()) <= width);
             }

@@ -28,7 +28,7 @@ impl Combiner<'_> {
     /// For an `and`, `or` or `xor` of conditions, or a select that is one.
     pub fn merge_conditions(&mut self, inst: Inst) -> Folded {
         let Some(outer) = self.connective(inst.into()) else { return self.merge_exclusive(inst) };
-        if let Some(merged) = self.merge_pair(outer) {
+        if let Some(merged) = first!(self.merge_pair(outer), self.substitute_equality(outer)) {
             return Some(merged);
         }
         // `(a & b) & c`, where `c` merges with one of the two.
@@ -56,12 +56,7 @@ impl Combiner<'_> {
         if !is_test(pair.left) || !is_test(pair.right) {
             return self.merge_float_tests(pair);
         }
-        first!(
-            self.merge_orders(pair),
-            self.merge_regions(pair),
-            self.merge_bit_tests(pair),
-            self.substitute_equality(pair)
-        )
+        first!(self.merge_orders(pair), self.merge_regions(pair), self.merge_bit_tests(pair))
     }
 
     /// The outcomes of two comparisons of the same operands.
@@ -222,7 +217,7 @@ impl Combiner<'_> {
             let ((pred, x, constant), (order, a, b)) = (self.comparison(equality)?, self.comparison(other)?);
             let is_plain =
                 constant.is_const() && ferropt_ir::fold::is_plain(self.cx, constant) && constant.as_global().is_none();
-            if pred != deciding || !is_plain || x != a && x != b || a.is_const() || b.is_const() {
+            if pred != deciding || order.is_float() || !is_plain || x != a && x != b || a.is_const() || b.is_const() {
                 continue;
             }
             let [a, b] = [a, b].map(|operand| if operand == x { constant } else { operand });

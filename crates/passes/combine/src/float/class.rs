@@ -1,7 +1,7 @@
 //! Conditions that test which classes a float is in.
 
 use ferropt_ir::float::{ApFloat, FloatClass};
-use ferropt_ir::{Attr, Flags, Inst, Intrinsic, Op, Opcode, Pred, Type, Value};
+use ferropt_ir::{ApInt, Attr, Flags, Inst, Intrinsic, Op, Opcode, Pred, Type, Value};
 
 use crate::driver::{Combiner, Folded};
 use crate::inspect::Connective;
@@ -91,6 +91,9 @@ impl Combiner<'_> {
         if value != self.body.arg(call, 0) {
             return Some(self.test_classes(value, classes));
         }
+        if let Some(inner) = self.source(value, Opcode::FNeg) {
+            return Some(self.test_classes(inner, classes.negated()));
+        }
         let possible = self.query().float_classes(value);
         if classes.contains(possible) || !classes.intersects(possible) {
             return Some(self.truth(classes.intersects(possible)));
@@ -102,5 +105,32 @@ impl Combiner<'_> {
         let (pred, constant, of_magnitude) = self.comparison_for(value, classes)?;
         let subject = if of_magnitude { self.simple_intrinsic(Intrinsic::Fabs, &[value]) } else { value };
         Some(self.compare(pred, subject, self.cx.float(self.ty(value), constant.bits)))
+    }
+
+    /// A test of the bits of a float for its sign, for zero, or for infinity.
+    pub fn fold_compare_of_float_bits(&mut self, pred: Pred, bits: Value, bound: &ApInt) -> Folded {
+        let (bits, mask) =
+            self.with_constant(bits, Opcode::And).map_or((bits, None), |(bits, mask)| (bits, Some(mask)));
+        let float = self
+            .source(bits, Opcode::BitCast)
+            .filter(|&float| self.ty(float).is_vector() == self.ty(bits).is_vector())?;
+        let kind = self.float_kind(float).filter(|kind| kind.bits() == bound.width() && kind.bits() != 80)?;
+        if let Some((integer, signed)) = self.converted_integer(float).filter(|_| mask.is_none()) {
+            let keeps_order = matches!((pred, bound.to_i64()?), (Pred::Slt, 0 | 1) | (Pred::Sgt, 0 | -1))
+                && signed
+                && self.width(integer) > 1;
+            return (keeps_order || pred.is_equality() && bound.is_zero())
+                .then(|| self.compare_constant(pred, integer, bound.sext_or_trunc(self.width(integer))));
+        }
+        let (exponent, magnitude) =
+            (ApInt::from_u128(bound.width(), ApFloat::infinity(kind).bits), ApInt::signed_max(bound.width()));
+        let classes =
+            match mask.filter(|_| pred.is_equality() && self.one_use(bits) && !self.env.has(Attr::NoImplicitFloat))? {
+                mask if mask == magnitude && *bound == exponent => FloatClass::INF,
+                mask if mask == exponent && *bound == exponent => FloatClass::INF | FloatClass::NAN,
+                mask if mask == exponent && bound.is_zero() => FloatClass::ZERO | FloatClass::SUBNORMAL,
+                _ => return None,
+            };
+        Some(self.test_classes(float, if pred == Pred::Eq { classes } else { !classes }))
     }
 }

@@ -1,6 +1,7 @@
 //! The folds of floats that need more than a rule.
 
 mod class;
+mod demanded;
 
 use ferropt_ir::float::{ApFloat, FloatClass};
 use ferropt_ir::range::Range;
@@ -38,6 +39,8 @@ impl Combiner<'_> {
             self.rewrite(inst),
             self.fold_compare_of_integer(pred, left, right),
             self.fold_compare_of_difference(inst, pred, left, right),
+            self.fold_compare_of_rounded(inst, pred, left, right),
+            self.drop_canonicalize(inst),
             self.distribute(inst),
             self.fold_shuffled_operands(inst),
             self.prefer_canonical_predicate(inst),
@@ -230,5 +233,35 @@ impl Combiner<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A comparison takes a value as its canonical form.
+    fn drop_canonicalize(&mut self, compare: Inst) -> Folded {
+        (0..2).find_map(|index| {
+            let [inner] = self.call_of(self.body.operand(compare, index), Intrinsic::Canonicalize)?;
+            (!self.query().may_flush_subnormals()).then(|| self.replace_operand(compare, index, inner))?
+        })
+    }
+
+    /// An order of a truncated float and a constant is one of the original and the last value that rounds that way.
+    fn fold_compare_of_rounded(&mut self, inst: Inst, pred: Pred, left: Value, right: Value) -> Folded {
+        let (wide, bound) = (self.source(left, Opcode::FpTrunc).filter(|_| self.one_use(left))?, self.float(right)?);
+        let kind = self.float_kind(wide).filter(|kind| kind.bits() != 80 && !self.query().may_flush_subnormals())?;
+        let (exact, _) = bound.convert(kind).filter(|_| bound.class().intersects(FloatClass::NORMAL))?;
+        // `>` and `<=` turn on the greatest value that rounds to the bound, `<` and `>=` on the least.
+        let is_greatest = match pred as u8 & 7 {
+            2 | 5 => true,
+            3 | 4 => false,
+            _ => return None,
+        };
+        let at = |steps: u128| {
+            ApFloat::new(kind, if is_greatest == bound.is_negative() { exact.bits - steps } else { exact.bits + steps })
+        };
+        let extra_bits = ApFloat::precision(kind).checked_sub(ApFloat::precision(bound.kind))?;
+        let rounds_to_bound = |steps| at(steps).convert(bound.kind).is_some_and(|(rounded, _)| rounded == bound);
+        let steps = (0..extra_bits)
+            .rev()
+            .fold(0, |steps, bit| if rounds_to_bound(steps | 1 << bit) { steps | 1 << bit } else { steps });
+        Some(self.make(Op::compare(pred, self.ty(inst)), &[wide, self.cx.float(self.ty(wide), at(steps).bits)]))
     }
 }

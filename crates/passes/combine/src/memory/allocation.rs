@@ -144,7 +144,7 @@ impl Combiner<'_> {
                 _ if self.is_plain_transfer(user, Intrinsic::is_mem_transfer) => {
                     index == 2
                         || self.body.arg(user, 0) == alloca.into()
-                            && self.body.arg(user, 1).is_const()
+                            && self.is_immutable(self.body.arg(user, 1))
                             && copy.replace(user).is_none()
                 }
                 Opcode::Call | Opcode::Invoke if (1..=self.body.args(user).len()).contains(&index) => {
@@ -160,11 +160,7 @@ impl Combiner<'_> {
         })?;
         let (copy, query) = (copy?, self.query());
         let (source, size) = (self.body.arg(copy, 1), query.object_size(alloca.into())?);
-        let global = self.env.globals[query.strip_offsets(source).0.as_global()?].as_variable()?;
-        if !global.is_constant
-            || self.ty(source) != self.ty(alloca)
-            || !query.is_dereferenceable(source, size, self.body.op(alloca).align())
-        {
+        if self.ty(source) != self.ty(alloca) || !query.is_dereferenceable(source, size, self.body.op(alloca).align()) {
             return None;
         }
         for user in users {
@@ -173,5 +169,15 @@ impl Combiner<'_> {
             }
         }
         Some(source)
+    }
+
+    /// A constant, or a parameter whose memory nothing writes while the function runs.
+    fn is_immutable(&self, pointer: Value) -> bool {
+        if let Some(index) = pointer.as_arg() {
+            let attrs = self.env.param_attrs(index);
+            return attrs.has(Attr::NoAlias) && attrs.has(Attr::ReadOnly);
+        }
+        let global = pointer.is_const().then(|| self.query().strip_offsets(pointer).0.as_global()).flatten();
+        global.and_then(|global| self.env.globals[global].as_variable()).is_some_and(|variable| variable.is_constant)
     }
 }

@@ -26,11 +26,27 @@ const ACCESS_TAGS: [MdKind; 7] = [
     MdKind::INVARIANT_LOAD,
 ];
 
+pub(crate) type Writers = SmallVec<[Inst; 8]>;
+
 impl Combiner<'_> {
-    /// Whether `writer` may change what `reader` reads.
-    pub fn may_clobber(&self, writer: Inst, reader: Inst) -> bool {
-        alias::any_effect(self.env, self.body, writer).writes()
-            && AliasAnalysis::new(self.env).may_change_result(self.body, writer, reader)
+    /// Those of some instructions that may write memory.
+    pub fn writers(&self, insts: impl Iterator<Item = Inst>) -> Writers {
+        insts
+            .filter(|&inst| !self.body.opcode(inst).is_pure() && alias::any_effect(self.env, self.body, inst).writes())
+            .collect()
+    }
+
+    /// Whether any of `writers` may change what `reader` reads.
+    pub fn may_clobber(&mut self, writers: &[Inst], reader: Inst) -> bool {
+        if writers.is_empty() {
+            return false;
+        }
+        let version = self.body.version();
+        let (aliases, seen) = self.aliases.get_or_insert_with(|| (AliasAnalysis::new(self.env), version));
+        if std::mem::replace(seen, version) != version {
+            aliases.forget();
+        }
+        writers.iter().any(|&writer| aliases.may_change_result(self.body, writer, reader))
     }
 
     /// The instructions before one in its block, the nearest first.
@@ -98,13 +114,12 @@ impl Combiner<'_> {
             Opcode::Call => self.body.intrinsic(inst) == Some(Intrinsic::Memset) && self.body.arg(inst, 0) == pointer,
             _ => false,
         };
-        let source = self.preceding(load).find(is_source)?;
+        let source = (!self.one_use(pointer)).then(|| self.preceding(load).find(is_source))??;
         let source_op = self.body.op(source);
         let is_atomic_enough =
             op.is_simple() || source_op.opcode != Opcode::Call && source_op.ordering() != Ordering::NotAtomic;
-        if !is_atomic_enough
-            || self.preceding(load).take_while(|&inst| inst != source).any(|inst| self.may_clobber(inst, load))
-        {
+        let writers = self.writers(self.preceding(load).take_while(|&inst| inst != source));
+        if !is_atomic_enough || self.may_clobber(&writers, load) {
             return None;
         }
         let value = match source_op.opcode {
@@ -185,12 +200,11 @@ impl Combiner<'_> {
     /// Loads from both addresses where that is safe, which lets `sroa` and forwarding see them.
     fn load_through_select(&mut self, load: Inst, pointer: Value) -> Folded {
         let select = self.body.def(pointer, Opcode::Select)?;
-        let (op, [_, if_true, if_false]) = (self.body.op(load), self.operands(select));
-        for (invalid, other) in [(if_true, if_false), (if_false, if_true)] {
-            if self.is_invalid_address(invalid) {
-                return self.replace_operand(load, 0, other);
-            }
+        if let Some(valid) = self.valid_arm(pointer) {
+            return self.replace_operand(load, 0, valid);
         }
+        let (op, [_, if_true, if_false]) = (self.body.op(load), self.operands(select));
+
         let size = self.cx.store_size(op.ty).filter(|_| self.one_use(select))?;
         if ![if_true, if_false].iter().all(|&arm| self.query().is_dereferenceable(arm, size, op.align())) {
             return None;
@@ -209,6 +223,9 @@ impl Combiner<'_> {
                 return self.replace_operand(store, 0, self.cx.poison(self.ty(value)));
             }
             return self.cut_after(store);
+        }
+        if let Some(valid) = self.valid_arm(pointer) {
+            return self.replace_operand(store, 1, valid);
         }
         if self.cx.is_undef_or_poison(value) {
             return self.erase(store);
@@ -275,5 +292,14 @@ impl Combiner<'_> {
             .flatten()
             .any(|other| self.body.opcode(other) == Opcode::Fence && covers(self.body.op(other)))
             .then(|| self.erase(fence))?
+    }
+
+    /// The arm of a select that must have been chosen if the result is accessed.
+    fn valid_arm(&self, pointer: Value) -> Option<Value> {
+        let [_, if_true, if_false] = self.parts(pointer, Opcode::Select)?;
+        [(if_true, if_false), (if_false, if_true)]
+            .into_iter()
+            .find(|&(other, _)| self.is_invalid_address(other))
+            .map(|(_, arm)| arm)
     }
 }

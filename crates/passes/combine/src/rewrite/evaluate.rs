@@ -170,9 +170,10 @@ impl Combiner<'_> {
             Fact::PowerOfTwoOrZero => query.is_power_of_two(value(0)?, true),
             Fact::Disjoint if found.node(args[1]).is_constant() => {
                 let mask = self.integer(found, args[1], lane)?;
-                mask.width() <= KnownBits::MAX_WIDTH && mask.low_u128() & query.known_bits(value(0)?).maybe_ones() == 0
+                mask.width() <= KnownBits::MAX_WIDTH
+                    && mask.low_u128() & query.at(None).known_bits(value(0)?).maybe_ones() == 0
             }
-            Fact::Disjoint => query.have_no_common_bits(value(0)?, value(1)?),
+            Fact::Disjoint => self.are_disjoint(value(0)?, value(1)?),
             Fact::SignBits => query.sign_bits(value(0)?) >= self.integer(found, args[1], lane)?.limited(u32::MAX),
             Fact::NotPoison => query.never_poison(value(0)?),
             Fact::NoUndef => query.never_undef(value(0)?),

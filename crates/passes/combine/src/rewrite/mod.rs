@@ -33,7 +33,9 @@ impl Combiner<'_> {
         self.scratch.matches.values[0] = inst.into();
         self.scratch.matches.forms.clear();
         self.walk(0);
-        self.scratch.matches.forms.sort_unstable();
+        if self.scratch.matches.forms.len() > 1 {
+            self.scratch.matches.forms.sort_unstable();
+        }
         (0..self.scratch.matches.forms.len()).find_map(|index| self.try_form(self.scratch.matches.forms[index]))
     }
 
@@ -49,6 +51,7 @@ impl Combiner<'_> {
                     continue;
                 }
                 Step::Same(first, second) => values[usize::from(first)] == values[usize::from(second)],
+                Step::Boolean(position) => self.width(values[usize::from(position)]) == 1,
                 Step::Literal(position, literal) => self.is_literal(values[usize::from(position)], literal),
                 Step::Switch { position, operands, branches } => {
                     if let Some(branch) = self.switch(values[usize::from(position)], operands.into(), next) {
@@ -113,10 +116,20 @@ impl Combiner<'_> {
 
     #[inline]
     fn is_literal(&self, value: Value, literal: i16) -> bool {
-        if let Some((width, number)) = value.as_small_int() {
-            return (number ^ i64::from(literal)) << 64u32.saturating_sub(width) == 0;
+        let is_extreme = literal == table::SIGNED_MIN || literal == table::SIGNED_MAX;
+        match value.as_small_int() {
+            Some((width, number)) if !is_extreme => (number ^ i64::from(literal)) << 64u32.saturating_sub(width) == 0,
+            Some((32.., _)) => false,
+            _ => self.is_large_literal(value, literal),
         }
-        let is_equal = |number: ApInt| number == ApInt::from_i64(number.width(), literal.into());
+    }
+
+    fn is_large_literal(&self, value: Value, literal: i16) -> bool {
+        let is_equal = |number: ApInt| match literal {
+            table::SIGNED_MIN => number.is_signed_min(),
+            table::SIGNED_MAX => number.is_signed_max(),
+            _ => number == ApInt::from_i64(number.width(), literal.into()),
+        };
         self.all_lanes(value, |lane| self.cx.as_int(lane).is_some_and(is_equal))
     }
 }
