@@ -11,7 +11,6 @@ pub mod fold;
 pub mod heap;
 pub mod libfunc;
 pub mod memory_ssa;
-pub mod paths;
 pub mod query;
 pub mod scev;
 mod simplify;

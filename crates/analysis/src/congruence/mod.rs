@@ -11,11 +11,14 @@ mod webs;
 
 use std::hash::{BuildHasher, Hash};
 
-use ferropt_ir::{Attr, Body, Flags, IdSet, Inst, MemoryEffects, Op, Opcode, Pred, Value};
+use ferropt_ir::{Attr, Block, Body, Flags, IdSet, Inst, MemoryEffects, Op, Opcode, Pred, Value};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 pub use self::webs::single_valued_phis;
+
+/// So many phis of a block are compared pair by pair.
+const FEW_PHIS: usize = 8;
 
 /// Instructions that compute the same, if the optional flags and the attachments of each are weakened to those of all.
 pub type Class = SmallVec<[Inst; 2]>;
@@ -64,15 +67,23 @@ fn fingerprint(body: &Body, value: Value, is_deep: bool) -> u64 {
 fn suspects(body: &Body) -> Vec<Inst> {
     let mut found = Vec::new();
     let mut prints: SmallVec<[(u64, Inst); 16]> = SmallVec::new();
-    for block in body.blocks() {
+    for block in (1..body.block_bound()).map(Block::from_index).filter(|block| !body.preds(*block).is_empty()) {
         if body.first_phi(block).and_then(|phi| body.next_phi(phi)).is_none() {
             continue;
         }
+        // The value from one predecessor tells most phis apart.
+        let pred = body.preds(block)[0];
         prints.clear();
-        prints.extend(body.phis(block).map(|phi| {
-            let entries = body.incoming(phi).map(|(value, pred)| hash((fingerprint(body, value, true), pred)));
-            (entries.fold(hash(body.ty(phi)), u64::wrapping_add), phi)
-        }));
+        prints.extend(body.phis(block).map(|phi| (fingerprint(body, body.incoming_value(phi, pred), false), phi)));
+        if prints.len() <= FEW_PHIS
+            && (1..prints.len()).all(|index| prints[..index].iter().all(|print| print.0 != prints[index].0))
+        {
+            continue;
+        }
+        for (print, phi) in &mut prints {
+            let entries = body.incoming(*phi).map(|(value, pred)| hash((fingerprint(body, value, true), pred)));
+            *print = entries.fold(hash(body.ty(*phi)), u64::wrapping_add);
+        }
         prints.sort_unstable_by_key(|print| print.0);
         found.extend(
             prints

@@ -123,7 +123,7 @@ fn a_phi_has_one_value_exactly_if_all_its_paths_come_through_it() {
     for seed in 0..1500 {
         let body = random_body(seed);
         let phis: Vec<Inst> = body.all_insts().filter(|inst| body.is_phi(*inst)).collect();
-        let found = single_valued_phis(&body);
+        let found = single_valued_phis(&body, |_| true);
         for &phi in &phis {
             let all = sources(&body, phi, None);
             let is_gate = |other: Inst| other != phi && sources(&body, phi, Some(other)).is_empty();

@@ -1,6 +1,6 @@
 //! Webs of phis that pass one value round and round.
 
-use ferropt_ir::{Body, IdMap, Inst, Opcode, Value};
+use ferropt_ir::{Block, Body, IdMap, Inst, Opcode, Value};
 use smallvec::{SmallVec, smallvec};
 
 use crate::flow::{Flow, Origin};
@@ -36,9 +36,18 @@ fn may_be_entrance(body: &Body, phi: Inst) -> bool {
 }
 
 /// Each phi that can hold only one value, with that value, which is no such phi. All blocks must be reachable.
-pub fn single_valued_phis(body: &Body) -> Vec<(Inst, Value)> {
+///
+/// Nothing is found unless some such phi is in a block that `is_header` accepts. A web with a cycle has one in the
+/// target of a backward edge.
+pub fn single_valued_phis(body: &Body, is_header: impl Fn(Block) -> bool) -> Vec<(Inst, Value)> {
     let all = || body.blocks().flat_map(|block| body.phis(block));
-    if body.count_of(Opcode::Phi) == 0 || !all().any(|phi| may_be_entrance(body, phi)) {
+    let entrances = || {
+        (1..body.block_bound())
+            .map(Block::from_index)
+            .filter(|block| is_header(*block))
+            .flat_map(|block| body.phis(block))
+    };
+    if body.count_of(Opcode::Phi) == 0 || !entrances().any(|phi| may_be_entrance(body, phi)) {
         return Vec::new();
     }
     let phis: Vec<Inst> = all().collect();

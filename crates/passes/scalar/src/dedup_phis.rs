@@ -1,6 +1,6 @@
 //! `dedup-phis`: merges phis that are always equal, cycles included.
 
-use ferropt_ir::{Body, Env, Opcode};
+use ferropt_ir::{Block, Body, Env, Opcode};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Run};
 use ferropt_utils::{blocks, twins};
 
@@ -20,8 +20,8 @@ impl DedupPhis {
     }
 
     /// For a body whose blocks are all reachable. Returns whether a phi went.
-    pub fn merge(&self, body: &mut Body, env: Env<'_>, run: &Run) -> bool {
-        let removed = twins::merge_twin_phis(body, env, self.longest_cycle);
+    pub fn merge(&self, body: &mut Body, env: Env<'_>, run: &Run, is_header: impl Fn(Block) -> bool) -> bool {
+        let removed = twins::merge_twin_phis_given_headers(body, env, self.longest_cycle, is_header);
         run.count("dedup-phis", "phis merged", removed);
         removed != 0
     }
@@ -31,7 +31,7 @@ impl FunctionPass for DedupPhis {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         if body.count_of(Opcode::Phi) != 0 {
             blocks::remove_unreachable_blocks(body);
-            self.merge(body, env, run);
+            self.merge(body, env, run, |_| true);
         }
     }
 }

@@ -10,6 +10,7 @@ mod forward;
 mod instsimplify;
 mod jump_threading;
 mod lower_expect;
+mod paths;
 mod reassociate;
 mod simplifycfg;
 mod tail_calls;

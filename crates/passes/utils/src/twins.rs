@@ -1,7 +1,7 @@
 //! Merges the phis that [`ferropt_analysis::congruence`] finds equal, and the pure instructions in their cycles.
 
 use ferropt_analysis::congruence::{self, Class};
-use ferropt_ir::{Body, Env, IdMap, Inst, Value};
+use ferropt_ir::{Block, Body, Env, IdMap, Inst, Value};
 
 use crate::{dead, merge};
 
@@ -11,9 +11,19 @@ const ROUND_BUDGET: usize = 4;
 /// Returns how many phis went. With `longest_cycle`, twin cycles of more phis than that stay. All blocks must be
 /// reachable. The CFG does not change.
 pub fn merge_twin_phis(body: &mut Body, env: Env<'_>, longest_cycle: Option<usize>) -> usize {
+    merge_twin_phis_given_headers(body, env, longest_cycle, |_| true)
+}
+
+/// Quicker, for a caller that knows the targets of backward edges, and has removed the phis with only one operand.
+pub fn merge_twin_phis_given_headers(
+    body: &mut Body,
+    env: Env<'_>,
+    longest_cycle: Option<usize>,
+    is_header: impl Fn(Block) -> bool,
+) -> usize {
     let mut removed = 0;
-    for _ in 0..ROUND_BUDGET {
-        for (phi, value) in congruence::single_valued_phis(body) {
+    for round in 0..ROUND_BUDGET {
+        for (phi, value) in congruence::single_valued_phis(body, |block| round != 0 || is_header(block)) {
             body.replace_and_erase(phi, value);
             removed += 1;
         }

@@ -5,8 +5,8 @@
 
 mod arithmetic;
 
+use crate::paths::{Paths, RangeCache, branches_on};
 use ferropt_analysis::Query;
-use ferropt_analysis::paths::{Paths, RangeCache};
 use ferropt_ir::range::Range;
 use ferropt_ir::{Block, Body, DomTree, Env, Flags, Inst, Opcode, Type, Use, Value};
 use ferropt_pass::{FunctionPass, Run};
@@ -80,7 +80,7 @@ impl Propagator<'_> {
 
     /// Never empty.
     fn range(&mut self, value: Value, point: Inst) -> Option<Range> {
-        self.paths().range_at(value, point).filter(|range| !range.is_empty())
+        self.paths().rough_range_at(value, point).filter(|range| !range.is_empty())
     }
 
     fn replace(&mut self, inst: Inst, value: Value) -> Option<()> {
@@ -102,7 +102,8 @@ impl Propagator<'_> {
             Opcode::Select => _ = self.visit_select(inst),
             Opcode::CondBr | Opcode::Ret => _ = self.settle_operand(inst),
             Opcode::Switch => {
-                let range = self.range(self.body.operand(inst, 0), inst);
+                let value = self.body.operand(inst, 0);
+                let range = self.paths().range_at(value, inst).filter(|range| !range.is_empty());
                 self.switches.extend(range.map(|range| (inst, range)));
             }
             _ => _ = self.visit_arithmetic(inst),
@@ -260,7 +261,8 @@ impl Propagator<'_> {
 
     /// Something simpler that a value equals on an edge.
     fn value_on_edge(&mut self, value: Value, from: Block, to: Block) -> Option<Value> {
-        if !self.paths().is_tested(value) {
+        let is_decisive = |block| branches_on(self.body, block, value);
+        if !is_decisive(from) && !self.body.single_pred(from).is_some_and(is_decisive) {
             return None;
         }
         self.constant_on_edge(value, from, to).or_else(|| {

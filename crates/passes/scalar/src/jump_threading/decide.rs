@@ -1,7 +1,7 @@
 //! Which way a block's branch goes: always, or when the block is entered by one edge.
 
+use crate::paths::{Paths, RangeCache};
 use ferropt_analysis::Query;
-use ferropt_analysis::paths::{Paths, RangeCache};
 use ferropt_ir::{ApInt, Block, Body, Env, Inst, Op, Opcode, Type, Value};
 use ferropt_utils::terminators;
 use smallvec::SmallVec;
@@ -92,6 +92,13 @@ impl<'a> Decider<'a> {
         value.as_inst().is_some_and(|inst| self.body.block_of(inst) == block)
     }
 
+    /// Whether a pointer is compared with others more than once, which no range shows.
+    fn is_related(&self, value: Value) -> bool {
+        let is_relation =
+            |user: &Inst| self.body.opcode(*user) == Opcode::ICmp && self.body.operand(*user, 1) != Value::NULL;
+        self.body.ty(value).is_ptr() && self.body.users(value).filter(is_relation).nth(1).is_some()
+    }
+
     fn outcome_for(&self, terminator: Inst, condition: Value) -> Option<Outcome> {
         if self.env.cx.is_undef_or_poison(condition) {
             return self.body.successors(self.body.block_of(terminator)).next().map(|_| Outcome::Any);
@@ -108,8 +115,12 @@ impl<'a> Decider<'a> {
         let block = self.body.block_of(slice.terminator);
         slice.inputs.iter().any(|&input| match input.as_inst() {
             Some(inst) if self.body.block_of(inst) == block => self.body.is_phi(inst),
-            Some(inst) if self.body.opcode(inst).is_pure() => true,
-            _ => !self.body.has_one_use(input),
+            Some(inst) if self.body.ty(inst) == Type::I1 => true,
+            _ => {
+                self.paths.is_tested_outside(input, block)
+                    || self.body.def(input, Opcode::Phi).is_some()
+                    || self.is_related(input)
+            }
         })
     }
 
@@ -158,10 +169,14 @@ impl<'a> Decider<'a> {
         }
         let mut values = Substitutes::new(slice, &mut |input| {
             let arriving = body.value_on_edge(input, pred, block);
-            if arriving.is_const() || self.is_in(arriving, block) {
-                arriving
-            } else {
+            // A comparison asks for the range of its operands itself.
+            let is_computed_with =
+                |step: &Inst| body.opcode(*step) != Opcode::ICmp && body.operands(*step).contains(&input);
+            let needs_constant = input == slice.condition || slice.steps.iter().any(is_computed_with);
+            if needs_constant && arriving.is_local() && !self.is_in(arriving, block) {
                 self.settle(arriving, pred, block)
+            } else {
+                arriving
             }
         });
         for &step in &slice.steps {
@@ -244,7 +259,8 @@ impl<'a> Decider<'a> {
                 .filter_map(|edge| query.edge_condition(edge.0, edge.1));
             conditions.find_map(|(known, outcome)| query.implied_compare(known, outcome, op.pred(), left, right))
         };
-        let is_relation = !right.is_const() || body.ty(left).is_ptr() && !self.env.cx.is_zero(right);
+        let is_relation =
+            (!right.is_const() || body.ty(left).is_ptr() && !self.env.cx.is_zero(right)) && !body.has_one_use(left);
         let by_range = self.paths.compare(op.pred(), left, right, body.terminator(pred), Some(block));
         by_range.or_else(|| is_relation.then(implied).flatten()).map(Value::bool)
     }

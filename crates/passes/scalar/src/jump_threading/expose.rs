@@ -1,8 +1,8 @@
 //! Rewrites that do not remove a branch themselves, but let an edge decide one.
 
 use ferropt_analysis::Query;
-use ferropt_analysis::alias::{Alias, AliasAnalysis, Location};
-use ferropt_ir::{Block, Body, Inst, MdKind, Opcode, Value};
+
+use ferropt_ir::{Block, Body, Env, Inst, MdKind, Opcode, Value};
 use ferropt_utils::{edges, merge, terminators};
 use smallvec::SmallVec;
 
@@ -14,21 +14,26 @@ use crate::duplicate;
 const SCAN_BUDGET: usize = 8;
 const PRED_BUDGET: usize = 8;
 
-/// The load or the store that left a location's value for the end of `pred`.
-fn last_access(body: &Body, aa: &mut AliasAnalysis<'_>, pred: Block, load: Inst, location: &Location) -> Option<Inst> {
-    let chain = std::iter::successors(Some(pred), |block| body.single_pred(*block));
-    let address = body.value_on_edge(body.operand(load, 0), pred, body.block_of(load));
+/// The load or the store that left the value of `load` for the end of `pred`. Alias analysis needs dominators, which
+/// every threaded edge would invalidate, so only stores to other fields of the same object are passed.
+fn last_access(body: &Body, env: Env<'_>, pred: Block, load: Inst) -> Option<Inst> {
+    let (query, chain) = (Query::new(env, body), std::iter::successors(Some(pred), |block| body.single_pred(*block)));
+    let (base, offset) = query.strip_offsets(body.value_on_edge(body.operand(load, 0), pred, body.block_of(load)));
+    let size = |access| env.cx.store_size(body.ty(accessed_value(body, access)));
     for inst in
-        chain.flat_map(|block| body.insts_rev(block)).take(SCAN_BUDGET).take_while(|inst| Value::from(*inst) != address)
+        chain.flat_map(|block| body.insts_rev(block)).take(SCAN_BUDGET).take_while(|inst| base != (*inst).into())
     {
         if matches!(body.opcode(inst), Opcode::Load | Opcode::Store) && body.op(inst).is_simple() && inst != load {
-            let theirs = aa.location(body, inst);
-            if body.ty(accessed_value(body, inst)) == body.ty(load) && aa.alias(body, location, &theirs) == Alias::At(0)
-            {
+            let (their_base, their_offset) = query.strip_offsets(*body.operands(inst).last()?);
+            if (their_base, their_offset) == (base, offset) && body.ty(accessed_value(body, inst)) == body.ty(load) {
                 return Some(inst);
             }
+            let distance = their_offset.checked_sub(offset).filter(|distance| i32::try_from(*distance).is_ok());
+            if their_base == base && distance?.unsigned_abs() >= size(if distance? < 0 { inst } else { load })? {
+                continue;
+            }
         }
-        if aa.may_write(body, inst, location) {
+        if env.may_write(body, inst) {
             break;
         }
     }
@@ -58,14 +63,9 @@ impl Threader<'_> {
         {
             return false;
         }
-        let mut aa = AliasAnalysis::new(env);
-        let location = aa.location(body, load);
         let (mut sources, mut missing) = (SmallVec::<[(Inst, Block); 4]>::new(), SmallVec::<[Block; 4]>::new());
         for &pred in body.preds(block) {
-            match aa
-                .translate(body, &location, pred, block)
-                .and_then(|there| last_access(body, &mut aa, pred, load, &there))
-            {
+            match last_access(body, env, pred, load) {
                 Some(access) => sources.push((access, pred)),
                 None => missing.push(pred),
             }
@@ -97,6 +97,7 @@ impl Threader<'_> {
             body.add_incoming(phi, accessed_value(body, access), pred);
         }
         body.replace_and_erase(load, phi);
+        self.ranges.clear();
         self.copies_left -= 1;
         true
     }
@@ -141,6 +142,7 @@ impl Threader<'_> {
         let branch = terminators::replace(body, self.env, pred, Opcode::CondBr, &[condition, arm.into(), block.into()]);
         body.set_attachment(branch, MdKind::PROF, body.attachment(select, MdKind::PROF));
         body.erase(select);
+        self.ranges.clear();
         self.copies_left -= 1;
         true
     }

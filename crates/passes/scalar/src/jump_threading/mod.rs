@@ -14,11 +14,14 @@
 mod decide;
 mod expose;
 
-use ferropt_analysis::paths::RangeCache;
-use ferropt_ir::{Attr, Block, Body, Env, IdSet, Opcode};
+use crate::paths::RangeCache;
+use std::hash::BuildHasher;
+
+use ferropt_ir::{Attr, Block, Body, Env, IdMap, IdSet, Opcode};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Run};
 use ferropt_utils::ssa::SsaUpdater;
 use ferropt_utils::{blocks, terminators};
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use self::decide::{Decider, Outcome, Slice};
@@ -63,6 +66,8 @@ impl FunctionPass for JumpThreading {
             headers: dom.rpo().iter().copied().filter(|block| dom.has_cycles() && is_header(block)).collect(),
             work: Worklist::new(body),
             ranges: RangeCache::default(),
+            looked_at: IdMap::new(body.block_bound(), 0),
+
             ssa: SsaUpdater::default(),
             threaded: 0,
             folded: 0,
@@ -84,6 +89,9 @@ struct Threader<'a> {
     headers: IdSet<Block>,
     work: Worklist,
     ranges: RangeCache,
+    /// A hash of each block as it was when its branch was last examined.
+    looked_at: IdMap<Block, u64>,
+
     ssa: SsaUpdater,
     threaded: usize,
     folded: usize,
@@ -93,11 +101,9 @@ impl Threader<'_> {
     fn run(&mut self) {
         let cfg_version = self.body.cfg_version();
         while let Some(block) = self.work.pop(self.body) {
-            if self.visit(block) {
-                self.ranges.clear();
-                if self.body.is_block_live(block) {
-                    self.work.push_around(self.body, block);
-                }
+            if self.visit(block) && self.body.is_block_live(block) {
+                self.work.push(block);
+                self.work.extend(self.body.successors(block));
             }
         }
         if self.body.cfg_version() != cfg_version {
@@ -115,7 +121,8 @@ impl Threader<'_> {
             if self.headers.contains(block) {
                 self.headers.insert(pred);
             }
-            self.work.push_around(self.body, pred);
+            self.work.push(pred);
+            self.work.extend(self.body.successors(pred));
             return true;
         }
         if self.body.single_pred(block).is_some() && self.body.first_phi(block).is_some() {
@@ -125,8 +132,20 @@ impl Threader<'_> {
         match self.body.jump_target(block) {
             Some(target) if self.headers.contains(block) || self.headers.contains(target) => false,
             Some(_) => forward(self.body, self.env, block, &mut self.headers, true, &mut self.work),
-            None => Slice::of(self.body, block).is_some_and(|slice| self.visit_branch(block, &slice)),
+            None => {
+                self.is_worth_another_look(block)
+                    && Slice::of(self.body, block).is_some_and(|slice| self.visit_branch(block, &slice))
+            }
         }
+    }
+
+    /// Whether a block's start, condition or predecessors have changed since it was last looked at.
+    fn is_worth_another_look(&mut self, block: Block) -> bool {
+        let (body, terminator) = (&*self.body, self.body.terminator(block));
+        let condition = body.operands(terminator).first().and_then(|condition| condition.as_inst());
+        let state = FxBuildHasher.hash_one((body.first_inst(block), terminator, condition, body.preds(block)));
+        std::mem::replace(&mut self.looked_at[block], state) != state
+            || terminators::constant_target(body, block).is_some()
     }
 
     fn decider(&mut self) -> Decider<'_> {
@@ -217,6 +236,7 @@ impl Threader<'_> {
         let copy = duplicate::copy_for_preds(self.body, self.env, &mut self.ssa, preds, block, target);
         self.copies_left = self.copies_left.saturating_sub(1);
         self.work.push_around(self.body, copy);
+        self.body.phis(block).for_each(|phi| self.ranges.forget(phi.into()));
         copy
     }
 }

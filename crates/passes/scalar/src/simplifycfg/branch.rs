@@ -46,6 +46,7 @@ impl Simplifier<'_> {
             let pred = self.body.single_pred(below).filter(|pred| *pred != block)?;
             if let Some((known, if_true, if_false)) = self.body.conditional_branch(pred)
                 && if_true != if_false
+                && may_be_related(self.body, known, condition)
                 && let Some(holds) = self.query().implied(known, if_true == below, condition)
             {
                 return Some(holds);
@@ -216,6 +217,21 @@ impl Simplifier<'_> {
             weights::set(self.body, branch, &[top.0 * left.1 + top.1 * right.0, top.0 * left.0 + top.1 * right.1]);
         }
         true
+    }
+}
+
+/// Rules out, without a search, most pairs of conditions of which one says nothing about the other.
+#[inline]
+fn may_be_related(body: &Body, first: Value, second: Value) -> bool {
+    let compared =
+        |value: Value| value.as_inst().filter(|inst| body.opcode(*inst).is_compare()).map(|inst| body.operands(inst));
+    let is_shared = |value: &Value| value.is_local() && !body.has_one_use(*value);
+    match (compared(first), compared(second)) {
+        _ if first == second => true,
+        (Some(first), Some(second)) => first.iter().any(|operand| operand.is_local() && second.contains(operand)),
+        (_, Some(operands)) => is_shared(&second) || operands.iter().any(is_shared),
+        (Some(operands), _) => is_shared(&first) || operands.iter().any(is_shared),
+        _ => true,
     }
 }
 

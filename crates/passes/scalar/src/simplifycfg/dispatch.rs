@@ -69,6 +69,10 @@ impl Simplifier<'_> {
     pub(super) fn follow_predecessor_dispatch(&mut self, block: Block) -> bool {
         let body = &*self.body;
         let Some(pred) = body.single_pred(block) else { return false };
+        // Between two branches, implication has had its turn.
+        if body.conditional_branch(pred).is_some() && body.conditional_branch(block).is_some() {
+            return false;
+        }
         let Some(value) = dispatched_value(body, pred) else { return false };
         let (terminator, above) = (body.terminator(block), body.terminator(pred));
         let is_default = body.successors(pred).next() == Some(block);

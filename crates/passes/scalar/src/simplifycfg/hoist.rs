@@ -69,6 +69,14 @@ impl Simplifier<'_> {
     /// Without `hoist-common-insts`, only successors that are equal throughout are hoisted.
     pub(super) fn hoist_common_code(&mut self, block: Block) -> bool {
         let (body, env) = (&*self.body, self.env);
+        if let Some((_, if_true, if_false)) = body.conditional_branch(block)
+            && !self.settings.hoist_common_insts
+        {
+            let ends = |arm| [body.first_inst(arm), body.last_inst(arm)].map(|inst| inst.map(|inst| body.opcode(inst)));
+            if ends(if_true) != ends(if_false) {
+                return false;
+            }
+        }
         let is_never = |arm: Block| is_bare(body, arm) && body.opcode(body.terminator(arm)) == Opcode::Unreachable;
         let is_private = |arm: Block| arm != block && body.single_pred(arm).is_some() && !body.is_address_taken(arm);
         if !body.successors(block).all(|arm| is_private(arm) || is_never(arm)) {

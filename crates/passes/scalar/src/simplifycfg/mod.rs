@@ -135,7 +135,7 @@ impl Simplifier<'_> {
         self.merge_exits(Opcode::Ret);
         self.merge_exits(Opcode::Resume);
         let changes = self.drain_queue();
-        if !self.settings.twins.merge(self.body, self.env, run) {
+        if !self.settings.twins.merge(self.body, self.env, run, |block| self.headers.contains(block)) {
             return changes;
         }
         self.work.extend(self.body.blocks());

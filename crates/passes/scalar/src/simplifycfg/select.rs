@@ -2,7 +2,7 @@
 
 use ferropt_analysis::Query;
 use ferropt_analysis::cost::{self, Costs};
-use ferropt_ir::{Block, Body, Env, Flags, Inst, Intrinsic, MdKind, Op, Opcode, Value};
+use ferropt_ir::{Attr, Block, Body, Env, Flags, Inst, Intrinsic, MdKind, Op, Opcode, Value};
 use ferropt_utils::{dead, merge, weights};
 use smallvec::SmallVec;
 
@@ -40,33 +40,35 @@ pub fn speculation_cost(
     except: Option<Inst>,
 ) -> Option<u32> {
     let is_assume = |inst| body.intrinsic(inst) == Some(Intrinsic::Assume);
-    let (mut total, mut has_promises) = (0, false);
-    for (count, inst) in body.insts(block).enumerate() {
-        let opcode = body.opcode(inst);
-        if opcode.is_terminator() || Some(inst) == except || is_assume(inst) {
-            continue;
-        }
-        if !body.single_user(inst).is_some_and(is_assume) {
-            total += Costs::new(env).speculation(body, inst).min(cost::EXPENSIVE);
+    let speculated = || {
+        body.insts(block)
+            .filter(|inst| !body.opcode(*inst).is_terminator() && Some(*inst) != except && !is_assume(*inst))
+    };
+    let (costs, mut total) = (Costs::new(env), 0);
+    for (count, inst) in speculated().enumerate() {
+        match body.opcode(inst) {
+            Opcode::ICmp if body.single_user(inst).is_some_and(is_assume) => {}
+            Opcode::Call if !env.call_has(body, inst, Attr::Speculatable) => return None,
+            opcode if !opcode.is_pure() && !matches!(opcode, Opcode::Load | Opcode::Call) => return None,
+            _ => total += costs.speculation(body, inst).min(cost::EXPENSIVE),
         }
         if total > limit || count > limit as usize + FREE_BUDGET {
             return None;
         }
-        if !opcode.is_pure() || opcode.is_division() {
-            // Its safety might rest on what an earlier instruction promises only where it stands.
-            let is_dependent = has_promises && opcode != Opcode::Call;
-            if is_dependent
-                || env.is_convergent(body, inst)
-                || !Query::new(env, body).at(point).is_safe_to_speculate(inst)
-            {
-                return None;
-            }
-            let describes_result = !body.ty(inst).is_float() && opcode == Opcode::Call;
-            has_promises |= describes_result
-                || [MdKind::DEREFERENCEABLE, MdKind::DEREFERENCEABLE_OR_NULL, MdKind::RANGE]
-                    .iter()
-                    .any(|kind| body.attachment(inst, *kind).is_some());
+    }
+    let mut has_promises = false;
+    for inst in speculated().filter(|inst| !body.opcode(*inst).is_pure() || body.opcode(*inst).is_division()) {
+        let is_call = body.opcode(inst) == Opcode::Call;
+        // Its safety might rest on what an earlier instruction promises only where it stands.
+        if has_promises && !is_call
+            || env.is_convergent(body, inst)
+            || !Query::new(env, body).at(point).is_safe_to_speculate(inst)
+        {
+            return None;
         }
+        let kinds = [MdKind::DEREFERENCEABLE, MdKind::DEREFERENCEABLE_OR_NULL, MdKind::RANGE];
+        has_promises |=
+            is_call && !body.ty(inst).is_float() || kinds.iter().any(|kind| body.attachment(inst, *kind).is_some());
     }
     Some(total)
 }

@@ -3,8 +3,10 @@
 //! The predecessors are read backwards in step. A row of like instructions can sink if their results are used alike,
 //! and it is worth it if at most one operand needs a new phi.
 
-use ferropt_ir::{Attr, Block, Body, Const, Env, Flags, Inst, Opcode, Type, Value};
-use ferropt_utils::{edges, merge};
+use ferropt_analysis::Query;
+use ferropt_analysis::cost::Costs;
+use ferropt_ir::{Attr, Block, Body, Const, Env, Inst, Opcode, Position, Type, Value};
+use ferropt_utils::{edges, merge, terminators};
 use smallvec::SmallVec;
 
 use super::Simplifier;
@@ -16,23 +18,24 @@ const ROW_BUDGET: usize = 32;
 /// Whether an operand may become a phi, without harm to correctness or to later passes.
 fn may_vary(body: &Body, env: Env<'_>, inst: Inst, index: usize) -> bool {
     let operand = body.operand(inst, index);
-    let alloca = body.def(operand, Opcode::Alloca);
-    let is_swift_error = alloca.is_some_and(|alloca| body.op(alloca).has(Flags::SWIFT_ERROR))
-        || operand.as_arg().is_some_and(|param| env.param_attrs(param).has(Attr::SwiftError));
-    if is_swift_error || matches!(body.ty(operand), Type::TOKEN | Type::METADATA) {
+    let is_local = body.ty(operand).is_ptr()
+        && body.def(Query::new(env, body).underlying_object(operand), Opcode::Alloca).is_some();
+    let is_swift_error = operand.as_arg().is_some_and(|param| env.param_attrs(param).has(Attr::SwiftError));
+    // A phi of addresses would keep `sroa` from a local, here or once the function is inlined.
+    if is_local || is_swift_error || matches!(body.ty(operand), Type::TOKEN | Type::METADATA) {
         return false;
     }
     match body.opcode(inst) {
-        Opcode::Load | Opcode::Store => alloca.is_none() || index + 1 != body.operands(inst).len(),
-        Opcode::Gep => index == 0 || !operand.is_const() || index == 1 && body.operands(inst).len() == 2,
+        Opcode::Gep => !operand.is_const() && (index != 0 || operand.as_arg().is_none()),
         Opcode::ExtractValue => index == 0,
         Opcode::InsertValue | Opcode::ShuffleVector => index < 2,
-        Opcode::Call if index == 0 => !operand.is_const(),
-        Opcode::Call => {
-            let is_builtin =
-                !ferropt_analysis::cost::Costs::new(env).is_real_call(body, inst) || body.intrinsic(inst).is_some();
+        Opcode::Call | Opcode::Invoke if index == 0 => !operand.is_const(),
+        Opcode::Call | Opcode::Invoke => {
+            let is_builtin = !Costs::new(env).is_real_call(body, inst) || body.intrinsic(inst).is_some();
             let is_assembly = matches!(env.cx.constant(body.callee(inst)), Some(Const::InlineAsm(_)));
-            index <= body.args(inst).len() && !is_assembly && !(is_builtin && (operand.is_const() || alloca.is_some()))
+            index <= body.args(inst).len()
+                && !is_assembly
+                && !(is_builtin && (operand.is_const() || body.ty(operand).is_ptr()))
         }
         opcode => !(opcode.is_division() && index == 1 && operand.is_const()),
     }
@@ -87,13 +90,61 @@ fn splits_addresses(body: &Body, row: &[Inst], rows: &[Row]) -> bool {
     let address = body.operands(row[0]).len().saturating_sub(1);
     matches!(body.opcode(row[0]), Opcode::Load | Opcode::Store)
         && varies(body, row, address)
-        && column(body, row, address).any(|pointer| body.def(pointer, Opcode::Gep).is_some())
         && !rows.iter().any(|source| is_row(column(body, row, address), source))
 }
 
 impl Simplifier<'_> {
+    /// Calls of one function that never return, and unwind to one pad, become one: Rust's panics are like that.
+    fn merge_failing_invokes(&mut self, pad: Block) -> bool {
+        let (body, env) = (&*self.body, self.env);
+        let is_failing = |invoke: &Inst| {
+            body.opcode(*invoke) == Opcode::Invoke
+                && body.unwind_target(*invoke) == Some(pad)
+                && body.ty(*invoke).is_void()
+                && terminators::is_unreachable_block(body, body.invoke_targets(*invoke).0)
+                && is_mergeable(body, env, *invoke)
+        };
+        let invokes: Row =
+            body.preds(pad).iter().map(|pred| body.terminator(*pred)).filter(is_failing).take(ROW_BUDGET).collect();
+        let are_alike = |first: Inst, other: Inst| {
+            let is_joinable = |index| {
+                !varies(body, &[first, other], index)
+                    || may_vary(body, env, first, index)
+                        && may_vary(body, env, other, index)
+                        && body.ty(body.operand(first, index)) == body.ty(body.operand(other, index))
+            };
+            body.callee(first) == body.callee(other)
+                && merge::same_operation(body, first, other)
+                && super::phis_agree(body, pad, body.block_of(first), body.block_of(other))
+                && (1..body.operands(first).len() - 2).all(is_joinable)
+        };
+        let like = |start: usize| {
+            invokes[start..].iter().copied().filter(|other| are_alike(invokes[start], *other)).collect::<Row>()
+        };
+        let Some(row) = (0..invokes.len()).map(like).find(|row| row.len() > 1) else { return false };
+        let body = &mut *self.body;
+        let blocks: SmallVec<[Block; 4]> = row.iter().map(|invoke| body.block_of(*invoke)).collect();
+        let join = body.add_block_after(blocks[blocks.len() - 1]);
+        let never = terminators::add_unreachable_block(body, join);
+        let merged = body.duplicate(row[0], &body.operands_vec(row[0]));
+        body.set_operand(merged, body.operands(merged).len() - 2, never);
+        join_operands(body, join, &row, merged);
+        row.iter().for_each(|invoke| merge::absorb(body, merged, *invoke, true));
+        body.insert(merged, Position::End(join));
+        body.copy_incoming(pad, blocks[0], join);
+        for block in blocks {
+            self.wake_successors(block);
+            self.body.replace_with_jump(block, join);
+            self.wake(block);
+        }
+        true
+    }
+
     pub(super) fn sink_common_code(&mut self, block: Block) -> bool {
         let (body, env) = (&*self.body, self.env);
+        if body.opcode(body.first_non_phi(block)) == Opcode::LandingPad {
+            return self.merge_failing_invokes(block);
+        }
         let preds: SmallVec<[Block; 4]> =
             body.preds(block).iter().copied().filter(|pred| body.jump_target(*pred).is_some()).collect();
         if preds.len() < 2 || self.headers.contains(block) || preds.contains(&block) {
@@ -127,18 +178,23 @@ impl Simplifier<'_> {
     }
 }
 
-fn sink_row(body: &mut Body, join: Block, row: &[Inst]) {
-    let first = row[0];
-    let users: SmallVec<[Inst; 2]> = body.users(first).collect();
-    for index in 0..body.operands(first).len() {
-        if varies(body, row, index) {
-            let phi = body.add_phi(join, body.ty(body.operand(first, index)));
+/// Gives `merged` a phi in `join` for each value that varies along a row.
+fn join_operands(body: &mut Body, join: Block, row: &[Inst], merged: Inst) {
+    for index in 0..body.operands(merged).len() {
+        if body.ty(body.operand(merged, index)) != Type::LABEL && varies(body, row, index) {
+            let phi = body.add_phi(join, body.ty(body.operand(merged, index)));
             for &inst in row {
                 body.add_incoming(phi, body.operand(inst, index), body.block_of(inst));
             }
-            body.set_operand(first, index, phi);
+            body.set_operand(merged, index, phi);
         }
     }
+}
+
+fn sink_row(body: &mut Body, join: Block, row: &[Inst]) {
+    let first = row[0];
+    let users: SmallVec<[Inst; 2]> = body.users(first).collect();
+    join_operands(body, join, row, first);
     body.move_to(first, body.first_non_phi(join));
     merge_row(body, row);
     for phi in users {

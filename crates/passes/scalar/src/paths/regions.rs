@@ -4,15 +4,28 @@ use ferropt_ir::range::Range;
 use ferropt_ir::{ApInt, Block, Body, Flags, Inst, Intrinsic, Opcode, Pred, Type, Value};
 
 use super::{Paths, bit, both};
-use crate::query::checked_operation;
+use ferropt_analysis::query::checked_operation;
 
 /// The uses that are searched for tests of one value, those of what is derived from it included.
-const USE_BUDGET: u32 = 48;
+const USE_BUDGET: u32 = 40;
 const SITE_BUDGET: usize = 12;
 /// How many `and`, `or` and `not` may stand between a comparison and its branch.
 const LOGIC_BUDGET: u32 = 4;
 /// A larger switch says nothing.
 pub(super) const CASE_BUDGET: usize = 128;
+
+/// Whether the terminator of a block looks at a value directly.
+#[inline]
+pub fn branches_on(body: &Body, block: Block, value: Value) -> bool {
+    let terminator = body.terminator(block);
+    matches!(body.opcode(terminator), Opcode::CondBr | Opcode::Switch) && {
+        let condition = body.operand(terminator, 0);
+        condition == value
+            || condition
+                .as_inst()
+                .is_some_and(|test| body.opcode(test).is_pure() && body.operands(test).contains(&value))
+    }
+}
 
 /// Appends the branches, assumptions and accesses that tell about a value. Returns whether those are all.
 pub(super) fn collect_sites(body: &Body, value: Value, sites: &mut Vec<Inst>) -> bool {

@@ -12,17 +12,19 @@ use ferropt_ir::range::Range;
 use ferropt_ir::{ApInt, Block, Body, DomTree, Env, Flags, Inst, Op, Opcode, Pred, Type, Value, ValueMap};
 use smallvec::SmallVec;
 
-use crate::Query;
-use crate::facts::range_of_op;
-use crate::query::checked_operation;
+use ferropt_analysis::Query;
+use ferropt_analysis::facts::range_of_op;
+use ferropt_analysis::query::checked_operation;
 
-/// The definitions and blocks that one question may visit.
-const STEP_BUDGET: u32 = 96;
+pub use self::regions::branches_on;
+
+/// The definitions that one question may visit, with a dominator tree and without.
+const STEP_BUDGET: [u32; 2] = [32, 6];
 /// The blocks that one search for tests may pass.
-const WALK_BUDGET: usize = 32;
-const PHI_BUDGET: usize = 32;
+const WALK_BUDGET: usize = 16;
+const PHI_BUDGET: usize = 16;
 
-/// What [`Paths`] has found. It stays true while edits keep the CFG and only refine values.
+/// What [`Paths`] has found. It stays true as long as no edit adds a path or makes a value less poisonous.
 #[derive(Default)]
 pub struct RangeCache {
     /// Indices into `entries`, which count only if the entry there is for the same value.
@@ -41,7 +43,20 @@ struct Entry {
     is_crowded: bool,
 }
 
+impl Entry {
+    fn is_tested(&self) -> bool {
+        self.is_crowded || !self.sites.is_empty()
+    }
+}
+
 impl RangeCache {
+    /// Has the definition of a value evaluated again, for when it may have become narrower.
+    pub fn forget(&mut self, value: Value) {
+        if let Some(entry) = self.entries.get_mut(self.slots[value] as usize).filter(|entry| entry.value == value) {
+            entry.value = Value::NONE;
+        }
+    }
+
     /// In constant time.
     pub fn clear(&mut self) {
         self.entries.clear();
@@ -56,6 +71,8 @@ pub struct Paths<'a> {
     dom: Option<&'a DomTree>,
     cache: &'a mut RangeCache,
     steps: u32,
+    /// The one value for which tests that do not dominate are searched, path by path.
+    subject: Value,
 }
 
 /// The blocks that a search has passed, with what holds at their start.
@@ -78,24 +95,35 @@ fn width_of(ty: Type) -> Option<u32> {
 
 impl<'a> Paths<'a> {
     pub fn new(env: Env<'a>, body: &'a Body, dom: Option<&'a DomTree>, cache: &'a mut RangeCache) -> Self {
-        Self { env, body, dom, cache, steps: 0 }
+        Self { env, body, dom, cache, steps: 0, subject: Value::NONE }
+    }
+
+    fn start(&mut self, subject: Value) {
+        (self.steps, self.subject) = (0, subject);
     }
 
     /// Just before an instruction.
     pub fn range_at(&mut self, value: Value, point: Inst) -> Option<Range> {
-        self.steps = 0;
+        self.start(value);
+        self.at(value, point)
+    }
+
+    /// Like [`Paths::range_at`] but cheaper: only tests that dominate the point count.
+    #[inline]
+    pub fn rough_range_at(&mut self, value: Value, point: Inst) -> Option<Range> {
+        self.start(Value::NONE);
         self.at(value, point)
     }
 
     /// `value` must be available at the end of `from`.
     pub fn range_on_edge(&mut self, value: Value, from: Block, to: Block) -> Option<Range> {
-        self.steps = 0;
+        self.start(value);
         self.on_edge(value, from, to)
     }
 
     /// The range of an operand of `inst` whenever the result matters: only an arm of a select may use that.
     pub fn range_where_used(&mut self, value: Value, inst: Inst) -> Option<Range> {
-        self.steps = 0;
+        self.start(Value::NONE);
         let body = self.body;
         let Some(slot) = body.single_use(inst) else { return self.at(value, inst) };
         let (user, index) = (body.user(slot), body.operand_index(slot));
@@ -136,20 +164,40 @@ impl<'a> Paths<'a> {
         if ty.is_ptr() && !(pred.is_equality() && (self.env.cx.is_zero(left) || self.env.cx.is_zero(right))) {
             return None;
         }
-        let [left, right] = [left, right].map(|value| match towards {
+        let mut range = |value| match towards {
             Some(to) => self.range_on_edge(value, self.body.block_of(point), to),
             None => self.range_at(value, point),
-        });
+        };
+        // A comparison of an unknown value with a constant is decided only at the extremes, which others fold.
+        let left = range(left);
+        if left.is_none() && (right.is_const() || pred.is_equality()) {
+            return None;
+        }
+        let right = range(right);
         left.as_ref().or(right.as_ref())?;
-        let [left, right] = [left, right].map(|range| range.unwrap_or_else(|| Range::full(width)));
-        left.compare(pred, &right)
+        left.unwrap_or_else(|| Range::full(width)).compare(pred, &right.unwrap_or_else(|| Range::full(width)))
     }
 
-    /// Whether some branch or assumption may tell something about a value.
-    pub fn is_tested(&mut self, value: Value) -> bool {
+    /// Whether something in another block may tell about a value, or about what it was converted from.
+    pub fn is_tested_outside(&mut self, value: Value, block: Block) -> bool {
+        [value]
+            .into_iter()
+            .chain(self.conversion(value).map(|conversion| conversion.1))
+            .filter(|value| value.is_local())
+            .any(|value| {
+                let entry = self.entry(value);
+                let Entry { ref sites, is_crowded, .. } = self.cache.entries[entry];
+                is_crowded
+                    || self.cache.sites[sites.clone()]
+                        .iter()
+                        .any(|site| !self.body.is_placed(*site) || self.body.block_of(*site) != block)
+            })
+    }
+
+    fn is_tested(&mut self, value: Value) -> bool {
         value.is_local() && {
             let entry = self.entry(value);
-            self.cache.entries[entry].is_crowded || !self.cache.entries[entry].sites.is_empty()
+            self.cache.entries[entry].is_tested()
         }
     }
 
@@ -159,7 +207,7 @@ impl<'a> Paths<'a> {
 
     fn take_step(&mut self) -> Option<()> {
         self.steps += 1;
-        (self.steps <= STEP_BUDGET).then_some(())
+        (self.steps <= STEP_BUDGET[usize::from(self.dom.is_none())]).then_some(())
     }
 
     #[inline]
@@ -188,6 +236,12 @@ impl<'a> Paths<'a> {
             };
         }
         width_of(ty)?;
+        // The commonest case: something is loaded, and used once.
+        if self.body.def(value, Opcode::Load).is_some()
+            && self.body.single_use(value).is_some_and(|slot| self.body.user(slot) == point)
+        {
+            return self.declared(value);
+        }
         let entry = self.entry(value);
         let defined = match &self.cache.entries[entry].defined {
             Some(known) => known.clone(),
@@ -201,13 +255,18 @@ impl<'a> Paths<'a> {
         if defined.as_ref().is_some_and(|range| range.as_single().is_some()) {
             return defined;
         }
-        let from_source =
-            self.conversion(value).filter(|conversion| self.body.block_of(conversion.0) != self.body.block_of(point));
-        let from_source = from_source.and_then(|(inst, source)| {
-            self.is_tested(source).then(|| self.take_step())??;
-            self.transfer(inst, |paths, operand| paths.at(operand, point))
-        });
-        both(both(defined, from_source), self.narrowed(value, entry, point))
+        let is_earlier = |inst: Inst| self.body.block_of(inst) != self.body.block_of(point);
+        let mut known = defined;
+        if let Some((inst, source)) = self.conversion(value).filter(|conversion| is_earlier(conversion.0))
+            && self.is_tested(source)
+            && self.take_step().is_some()
+        {
+            let subject = self.subject;
+            self.subject = if subject == value { source } else { subject };
+            known = both(known, self.transfer(inst, |paths, operand| paths.at(operand, point)));
+            self.subject = subject;
+        }
+        if self.cache.entries[entry].is_tested() { both(known, self.narrowed(value, entry, point)) } else { known }
     }
 
     /// An instruction with one variable operand, and that operand: a later test of it tells about the result too.
@@ -251,8 +310,20 @@ impl<'a> Paths<'a> {
         })
     }
 
-    fn transfer(&mut self, inst: Inst, range: impl FnMut(&mut Self, Value) -> Option<Range>) -> Option<Range> {
-        self.apply(self.body.op(inst), self.body.operands(inst), range)
+    fn transfer(&mut self, inst: Inst, mut range: impl FnMut(&mut Self, Value) -> Option<Range>) -> Option<Range> {
+        use Opcode::*;
+        let (op, operands) = (self.body.op(inst), self.body.operands(inst));
+        match op.opcode {
+            // These give any result if their first operand may be anything.
+            Add | Sub | Xor | Mul | Shl | Trunc if !op.has(Flags::NUW) && operands[0].is_local() => {
+                let first = range(self, operands[0])?;
+                self.apply(op, operands, |paths, operand| {
+                    if operand == operands[0] { Some(first.clone()) } else { range(paths, operand) }
+                })
+            }
+            ICmp | FCmp => None,
+            _ => self.apply(op, operands, range),
+        }
     }
 
     /// The result of an integer operation, given the ranges of its operands.
@@ -268,12 +339,19 @@ impl<'a> Paths<'a> {
         })
     }
 
+    #[inline]
+    fn declared(&self, value: Value) -> Option<Range> {
+        let is_pointer = self.body.ty(value).is_ptr();
+        if self.body.def(value, Opcode::Load).is_some_and(|load| self.body.metadata(load).is_empty()) {
+            return None;
+        }
+        if is_pointer { self.query().is_non_zero(value).then(|| bit(true)) } else { self.query().declared_range(value) }
+    }
+
     fn define(&mut self, value: Value) -> Option<Range> {
         let (body, query) = (self.body, self.query());
         let is_pointer = body.ty(value).is_ptr();
-        let declared =
-            || if is_pointer { query.is_non_zero(value).then(|| bit(true)) } else { query.declared_range(value) };
-        let Some(inst) = value.as_inst() else { return declared() };
+        let Some(inst) = value.as_inst() else { return self.declared(value) };
         match (body.opcode(inst), body.operands(inst)) {
             (Opcode::Phi, entries) if entries.len() <= 2 * PHI_BUDGET => {
                 let mut range = Range::empty(width_of(body.ty(value))?);
@@ -301,9 +379,11 @@ impl<'a> Paths<'a> {
                 let op = Op::new(checked_operation(intrinsic)?.0, body.ty(value));
                 self.apply(op, args, |paths, operand| paths.at(operand, inst))
             }
-            (Opcode::Load | Opcode::Invoke, _) => declared(),
-            _ if is_pointer => declared(),
-            (Opcode::Call, _) => both(declared(), self.transfer(inst, |paths, operand| paths.at(operand, inst))),
+            (Opcode::Load | Opcode::Invoke, _) => self.declared(value),
+            _ if is_pointer => self.declared(value),
+            (Opcode::Call, _) => {
+                both(self.declared(value), self.transfer(inst, |paths, operand| paths.at(operand, inst)))
+            }
             _ => self.transfer(inst, |paths, operand| paths.at(operand, inst)),
         }
     }
@@ -340,7 +420,7 @@ impl<'a> Paths<'a> {
                 }
             }
         }
-        if is_open {
+        if is_open && value == self.subject {
             let first_rank = if is_crowded || self.dom.is_none() { 0 } else { first_rank };
             known = both(known, self.walk(value, entry, block, first_rank, &mut Visited::new()));
         }
