@@ -7,6 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Check, Error, Fault, attachments, exceptions, operations};
 
+/// How many blocks back a definition is looked for before the dominator tree is built.
+const SHORT_WAY: usize = 4;
+
 /// Checks globals one after another, and remembers which shared things it has found valid.
 pub(crate) struct Checker<'m> {
     pub cx: &'m Context,
@@ -166,11 +169,22 @@ fn is_plainly_available(body: &Body, def: Inst, block: Block, user: Inst) -> boo
         return false;
     }
     let home = body.block_of(def);
-    if home == block { body.comes_before(def, user) } else { home == body.entry() && !body.opcode(def).is_terminator() }
+    if home == block { body.comes_before(def, user) } else { plainly_dominates(body, def, block) }
+}
+
+/// Whether an instruction is there at the end of a block, because it is in the entry or on the only way to the block.
+#[inline]
+fn plainly_dominates(body: &Body, def: Inst, block: Block) -> bool {
+    let home = body.block_of(def);
+    let mut way = std::iter::successors(Some(block), |&block| body.single_pred(block)).take(SHORT_WAY);
+    !body.opcode(def).is_terminator() && (home == body.entry() || way.any(|block| block == home))
 }
 
 fn dominates(body: &Body, def: Inst, user: Inst, index: usize) -> Check<bool> {
     ensure!(body.is_placed(def), "operand {index} is an instruction that is in no block");
+    if body.is_phi(user) && plainly_dominates(body, def, body.block_operand(user, index + 1)) {
+        return Ok(true);
+    }
     let both_edges_agree = body.opcode(def) == Opcode::Invoke && {
         let (normal, unwind) = body.invoke_targets(def);
         normal == unwind

@@ -51,12 +51,12 @@ impl Error {
     }
 }
 
-/// Globals are checked in this many pieces per thread, each with its own caches.
-const PIECES_PER_THREAD: usize = 8;
+/// Globals are checked in pieces, each with its own caches: this many for each thread after the first.
+const PIECES_PER_HELPER: usize = 8;
 
 pub fn verify_module(module: &Module) -> Result<(), Error> {
     let ids = module.globals.ids();
-    let piece = ids.len().div_ceil(PIECES_PER_THREAD * rayon::current_num_threads()).max(1);
+    let piece = ids.len().div_ceil(1 + PIECES_PER_HELPER * (rayon::current_num_threads() - 1)).max(1);
     let check_piece = |ids: &[GlobalId]| {
         let mut checker = Checker::new(&module.globals);
         let result = ids.iter().try_for_each(|&id| checker.global(module.globals.env(id), module.bodies.get(id)));

@@ -5,12 +5,12 @@ declare void @once() noduplicate
 
 ; CHECK-LABEL: @guarded(
 ; CHECK: [[GUARD:%.*]] = icmp slt i32 0, %n
-; CHECK-NEXT: br i1 [[GUARD]], label %body, label %done{{$}}
+; CHECK-NEXT: br i1 [[GUARD]], label %body.preheader, label %done{{$}}
 ; CHECK: body:
 ; CHECK: %next = add
 ; CHECK-NEXT: [[MORE:%.*]] = icmp slt i32 %next, %n
-; CHECK-NEXT: br i1 [[MORE]], label %body, label %done, !llvm.loop
-; CHECK: done:
+; CHECK-NEXT: br i1 [[MORE]], label %body, label %done.loopexit, !llvm.loop
+; CHECK: {{^}}done:
 ; CHECK-NEXT: phi i32 {{.*}}[ 0, %entry ]
 define i32 @guarded(i32 %n) {
 entry:

@@ -5,6 +5,9 @@ use ferropt_ir::{Attr, Block, Body, Env, Inst, Opcode, Type};
 
 /// The size of some blocks; `None` if it is over `limit`, or if they must not be copied.
 pub fn copy_size(env: Env, body: &Body, blocks: &[Block], limit: u32) -> Option<u32> {
+    if blocks.len() > limit as usize + 1 {
+        return None;
+    }
     let costs = Costs::new(env);
     let mut size = 0;
     for &block in blocks {

@@ -7,7 +7,7 @@
 //! The header is copied into the preheader, and the original joins the latch. The body then runs whenever the loop is
 //! entered, which is what hoisting loads and promoting stores need.
 //!
-//! A rotation makes no block, and changes dominance only for the old header, so one snapshot serves all loops.
+//! A rotation makes no block until all are done, and changes dominance only for the old header, so one snapshot serves all loops.
 
 use ferropt_analysis::Query;
 use ferropt_ir::{
@@ -16,7 +16,8 @@ use ferropt_ir::{
 use ferropt_pass::{Flag, FlagKind, FunctionPass, Level, PassInfo, Run};
 use ferropt_utils::blocks::{fold_single_entry_phis, merge_into_predecessor};
 use ferropt_utils::clone::Cloner;
-use ferropt_utils::loop_simplify::simplify_loops;
+use ferropt_utils::edges::{split_edge, split_preds};
+use ferropt_utils::loop_simplify::{name_after, simplify_loops};
 use ferropt_utils::ssa::SsaUpdater;
 use ferropt_utils::{dead, merge};
 use rustc_hash::FxHashSet;
@@ -50,18 +51,19 @@ impl FunctionPass for Rotate {
         let (dom, nest) = (body.dominators().clone(), body.loops().clone());
         let mut rotator =
             Rotator { env, dom: &dom, nest: &nest, ssa: SsaUpdater::default(), scopes: FxHashSet::default() };
-        let mut rotated = 0;
+        let mut rotated = Vec::new();
         for id in nest.iter().rev() {
             let lost_latch = fold_latch(env, body, &nest, id);
             if let Some(shape) = self.shape(env, body, &nest, id, lost_latch) {
                 rotator.rotate(body, id, shape);
-                rotated += 1;
+                rotated.push((id, shape));
             }
         }
         if !rotator.scopes.is_empty() {
             forget_scopes(body, &rotator.scopes);
         }
-        run.count("loop-rotate", "loops rotated", rotated);
+        run.count("loop-rotate", "loops rotated", rotated.len());
+        rotated.into_iter().rev().for_each(|(id, shape)| restore_form(body, &nest, id, shape));
     }
 }
 
@@ -94,6 +96,22 @@ impl Rotate {
         let max_size = if env.has(Attr::MinSize) { 0 } else { self.max_size };
         copy_size(env, body, &[header], max_size).filter(|_| !has_spared_call && !body.is_exception_pad(header))?;
         Some(Shape { preheader, header, latch, first, exit })
+    }
+}
+
+/// Gives a guarded loop a preheader and an exit of its own again, which spares the next pass a dominator tree.
+fn restore_form(body: &mut Body, nest: &LoopNest, id: Loop, shape: Shape) {
+    let Some(guard) = body.preds(shape.first).iter().copied().find(|&pred| !nest.contains(id, pred)) else { return };
+    if !body.has_edge(guard, shape.exit) {
+        return;
+    }
+    if let Some(preheader) = split_edge(body, guard, shape.first) {
+        name_after(body, preheader, shape.first, ".preheader");
+    }
+    let leaving: SmallVec<[Block; 4]> =
+        body.preds(shape.exit).iter().copied().filter(|&pred| nest.contains(id, pred)).collect();
+    if let Some(exit) = split_preds(body, shape.exit, &leaving) {
+        name_after(body, exit, shape.exit, ".loopexit");
     }
 }
 

@@ -4,7 +4,7 @@
 //! happened could not be seen, it is stored once at each exit; otherwise the stores stay and only the loads go.
 
 use ferropt_analysis::Query;
-use ferropt_analysis::alias::Location;
+use ferropt_analysis::alias::{Location, Origin};
 use ferropt_ir::{Align, Block, Body, DebugLoc, Inst, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value};
 use ferropt_utils::ssa::SsaUpdater;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -185,7 +185,12 @@ impl Mover<'_, '_> {
         // A store that the program did not make must not race with another thread's.
         let mut is_private =
             || object.origin.is_local() && self.aliases.is_writable(object) && !self.aliases.ever_escapes(body, object);
-        if !always_stores && !is_private() {
+        let is_in_bounds = || {
+            let (query, size) = (Query::new(self.env, body), self.env.cx.store_size(group.ty));
+            size.is_some_and(|size| query.is_dereferenceable(group.pointer, size, Align::ONE))
+        };
+        // Only the dereferenceable bytes of a parameter are known to be writable.
+        if !always_stores && !(is_private() && (object.origin != Origin::NoAliasParam || is_in_bounds())) {
             return false;
         }
         self.survey.unwinder.is_none_or(|unwinder| !self.aliases.is_visible_on_unwind(body, object, unwinder))

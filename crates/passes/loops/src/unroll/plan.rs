@@ -3,6 +3,7 @@
 use ferropt_analysis::cost::Costs;
 use ferropt_analysis::scev::{Count, Scev};
 use ferropt_ir::{Arch, Block, Body, DomTree, Env, IdSet, Inst, Loop, LoopNest, Opcode, Value};
+use ferropt_utils::bulk::is_bulk_write;
 use ferropt_utils::expand;
 use ferropt_utils::loop_simplify::has_dedicated_exits;
 
@@ -190,7 +191,9 @@ impl Planner<'_, '_> {
 
     fn has_calls(&self, body: &Body, id: Loop) -> bool {
         let costs = Costs::new(self.env);
-        self.nest.blocks(id).iter().flat_map(|&block| body.insts(block)).any(|inst| costs.is_real_call(body, inst))
+        // Even a small `memcpy` becomes several instructions.
+        let is_call = |inst| costs.is_real_call(body, inst) || is_bulk_write(body, inst);
+        self.nest.blocks(id).iter().flat_map(|&block| body.insts(block)).any(is_call)
     }
 
     /// Peels one iteration if a phi is invariant from then on.
