@@ -81,3 +81,16 @@ define void @signs(i32 %i, i32 %n) {
   call void @use(i1 %late)
   ret void
 }
+
+; Each bound of the remainder leads to a sum that may wrap, whose own bound is the remainder again.
+; CHECK-LABEL: @circular(
+; CHECK:        call void @use(i1 %unknown)
+define void @circular(i64 %x, i64 %n, i64 %m) {
+  %size = add i64 %n, 1
+  %rest = urem i64 %x, %size
+  %related = icmp ule i64 %n, %rest
+  call void @llvm.assume(i1 %related)
+  %unknown = icmp ult i64 %rest, %m
+  call void @use(i1 %unknown)
+  ret void
+}

@@ -3,6 +3,7 @@
 use ferropt_ir::range::Range;
 use ferropt_ir::{Block, Body, Loop, Value};
 
+use super::facts::signature_of;
 use super::sum::{binomial, centered};
 use super::{Count, Expr, Scev, Sum};
 use crate::Query;
@@ -10,12 +11,6 @@ use crate::Query;
 /// An interned [`AtomKind`] of one [`Scev`]. An atom is later in this order than its parts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Atom(u32);
-
-impl Atom {
-    pub(super) fn signature(self) -> u64 {
-        1 << (self.0 % 64)
-    }
-}
 
 /// The numbers that an integer type can hold, read as signed or as unsigned.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -84,6 +79,8 @@ pub enum AtomKind {
 pub(super) struct AtomData {
     kind: AtomKind,
     pub(super) latest: Option<Block>,
+    /// Sums up the values and loops that it is made of.
+    pub(super) signature: u64,
     bounds: Bounds,
     /// Of an opaque value: its width, and its bounds as a signed number.
     signed: Option<(u32, Bounds)>,
@@ -178,7 +175,19 @@ impl Scev<'_> {
 
     fn push_atom(&mut self, kind: AtomKind, latest: Option<Block>, bounds: Bounds) -> Atom {
         let atom = Atom(self.atoms.len() as u32);
-        self.atoms.push(AtomData { kind, latest, bounds, signed: None, twin: None, home: None });
+        let of_sum =
+            |expr: Expr| self.sum(expr).terms.iter().fold(0, |all, term| all | self.atom_data(term.0).signature);
+        let signature = match kind {
+            AtomKind::Value(value) | AtomKind::Pointer(value) => signature_of(value),
+            AtomKind::Iteration(id, _) => signature_of(self.nest.header(id).into()),
+            AtomKind::Product(a, b) => self.atom_data(a).signature | self.atom_data(b).signature,
+            AtomKind::Wrap(inner, _) | AtomKind::Choose(inner, ..) => of_sum(inner),
+            AtomKind::Quotient(a, b, _)
+            | AtomKind::Max(a, b, _)
+            | AtomKind::Min(a, b, _)
+            | AtomKind::First(a, b, _) => of_sum(a) | of_sum(b),
+        };
+        self.atoms.push(AtomData { kind, latest, signature, bounds, signed: None, twin: None, home: None });
         self.atom_ids.insert(kind, atom);
         atom
     }

@@ -151,7 +151,7 @@ impl Scev<'_> {
         let blocks = self.nest.blocks(id);
         let has_others =
             blocks.len() > MAX_SCANNED_BLOCKS || blocks.iter().filter(|block| leaves(block)).count() > tested.len();
-        let entry = self.point_at_start(body, self.nest.header(id));
+        let entry = Point::start_of(self.nest.header(id));
         let (mut counts, mut known) = (LoopCounts::default(), SmallVec::new());
         let mut total = if has_others { Verdict::Unknown } else { Verdict::Never };
         for &block in tested.iter().rev() {
@@ -167,7 +167,7 @@ impl Scev<'_> {
                 Verdict::Never | Verdict::Unknown => (None, false),
             };
             if let Some(Count { expr, width }) = limit {
-                let max = self.bounds_at(entry, expr).high.clamp(0, Domain::unsigned(width).high());
+                let max = self.bounds_at(body, entry, expr).high.clamp(0, Domain::unsigned(width).high());
                 counts.max = Some(counts.max.map_or(max, |other| other.min(max)));
             }
             counts.exits.push(Exit { block, limit, is_exact });

@@ -1,152 +1,210 @@
-//! The inequalities that dominating branches and assumptions give a block.
+//! The inequalities that dominating branches and assumptions give a point.
+//!
+//! Most conditions have nothing to do with a given question. So each gets a signature of the values that it is made of,
+//! and is turned into inequalities only when an atom with one of those values is asked about.
 
-use ferropt_ir::{Block, Body, Flags, Inst, Intrinsic, Opcode, Pred, Value};
-use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+use ferropt_ir::{Block, Body, Flags, IdMap, Inst, Intrinsic, Opcode, Pred, Value};
 use smallvec::SmallVec;
 
 use super::values::View;
-use super::{Bounds, Expr, Scev, Sum};
+use super::{Atom, Bounds, Expr, Scev, Sum};
 use crate::Query;
 
-/// How many dominators are asked for their conditions, when none of them has been before.
+/// How many dominators are asked for their conditions, how many assumptions each may give, and how many facts about
+/// one atom are used.
 const MAX_DOMINATORS: usize = 48;
-/// How many of the nearest facts a proof may use.
-const MAX_FACTS: usize = 48;
+const MAX_ASSUMPTIONS: usize = 32;
+const MAX_FACTS: usize = 8;
+/// How many operations deep a signature looks.
+const SIGNATURE_DEPTH: u32 = 4;
 
-struct Fact {
-    /// It is not negative.
-    expr: Expr,
-    signature: u64,
-    earlier: Chain,
-}
-
-/// The last of a list of facts.
-type Chain = Option<u32>;
-
-/// A point in the program, with what is known there.
+/// A point in a block.
 #[derive(Clone, Copy)]
 pub(super) struct Point {
     pub(super) block: Block,
-    chain: Chain,
+    /// The block's assumptions count as far as this instruction.
+    until: Option<Inst>,
+}
+
+impl Point {
+    pub(super) fn start_of(block: Block) -> Self {
+        Self { block, until: None }
+    }
+
+    pub(super) fn before(body: &Body, inst: Inst) -> Self {
+        Self { block: body.block_of(inst), until: Some(inst) }
+    }
+}
+
+/// A comparison with a known outcome.
+#[derive(Clone)]
+struct Source {
+    compare: Inst,
+    outcome: bool,
+    /// `None` for the edge into the block.
+    assume: Option<Inst>,
+    signature: u64,
+    /// Its part of [`Facts::inequalities`], once it has been asked for.
+    inequalities: Option<Range<u32>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct BlockFacts {
+    /// The entry holds if this is one more than [`Facts::epoch`].
+    stamp: u32,
+    first_source: u32,
+    source_count: u32,
+    signature: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Facts {
-    list: Vec<Fact>,
-    at_start: FxHashMap<Block, Chain>,
-    /// Sorted by block, and found when first needed.
-    assumptions: Option<Vec<(Block, Inst)>>,
+    blocks: IdMap<Block, BlockFacts>,
+    epoch: u32,
+    sources: Vec<Source>,
+    /// Each is not negative.
+    inequalities: Vec<Expr>,
 }
 
 impl Facts {
     pub(super) fn clear(&mut self) {
-        self.list.clear();
-        self.at_start.clear();
-    }
-
-    /// The nearest facts that may mention one of the atoms in a signature.
-    pub(super) fn about(&self, point: Point, signature: u64) -> impl Iterator<Item = Expr> {
-        let fact = |chain: Chain| chain.map(|index| &self.list[index as usize]);
-        let nearest = std::iter::successors(fact(point.chain), move |later| fact(later.earlier)).take(MAX_FACTS);
-        nearest.filter(move |fact| fact.signature & signature != 0).map(|fact| fact.expr)
+        self.epoch += 1;
+        self.sources.clear();
+        self.inequalities.clear();
     }
 }
 
+/// The bit of a local value, or of a loop by its header. Ids of constants depend on thread timing, so they share one.
+pub(super) fn signature_of(value: Value) -> u64 {
+    if value.is_const() { 1 } else { 1 << (value.bits().wrapping_mul(0x9e37_79b9) >> 26) }
+}
+
+fn deep_signature(body: &Body, value: Value, depth: u32) -> u64 {
+    let Some(inst) = value.as_inst() else {
+        return if value.as_small_int().is_some() { 0 } else { signature_of(value) };
+    };
+    let op = body.op(inst);
+    let inputs = match op.opcode {
+        Opcode::Phi => return signature_of(value) | signature_of(body.block_of(inst).into()),
+        _ if depth == 0 => &[],
+        Opcode::Call if op.intrinsic().is_some() => body.args(inst),
+        opcode if opcode.is_pure() => body.operands(inst),
+        _ => &[],
+    };
+    inputs
+        .iter()
+        .take(4)
+        .fold(signature_of(value), |signature, input| signature | deep_signature(body, *input, depth - 1))
+}
+
 impl Scev<'_> {
-    /// The point just before an instruction.
-    pub(super) fn point_before(&mut self, body: &Body, inst: Inst) -> Point {
-        let start = self.point_at_start(body, body.block_of(inst));
-        self.add_assumptions(body, start, Some(inst))
-    }
-
-    pub(super) fn point_at_start(&mut self, body: &Body, block: Block) -> Point {
-        let mut unknown: SmallVec<[Block; 16]> = SmallVec::new();
-        let mut known = None;
-        for above in std::iter::successors(Some(block), |block| self.dominators.idom(*block)).take(MAX_DOMINATORS) {
-            known = self.facts.at_start.get(&above).map(|&chain| Point { block: above, chain });
-            if known.is_some() {
-                break;
-            }
-            unknown.push(above);
-        }
-        for &block in unknown.iter().rev() {
-            let chain = known.and_then(|above| self.add_assumptions(body, above, None).chain);
-            let point = self.add_edge_condition(body, Point { block, chain });
-            self.facts.at_start.insert(block, point.chain);
-            known = Some(point);
-        }
-        known.unwrap_or(Point { block, chain: None })
-    }
-
-    fn add_assumptions(&mut self, body: &Body, mut point: Point, until: Option<Inst>) -> Point {
-        let is_assume = |inst: Inst| body.intrinsic(inst) == Some(Intrinsic::Assume);
-        let all = self.facts.assumptions.get_or_insert_with(|| {
-            let ids = (1..body.inst_bound()).map(Inst::from_index);
-            let found = ids.filter(|inst| is_assume(*inst) && body.is_placed(*inst));
-            let mut all: Vec<(Block, Inst)> = found.map(|inst| (body.block_of(inst), inst)).collect();
-            all.sort_unstable();
-            all
-        });
-        let here = all[all.partition_point(|entry| entry.0 < point.block)..].iter();
-        let here = here.take_while(|entry| entry.0 == point.block).take(MAX_FACTS).map(|entry| entry.1);
-        let earlier: SmallVec<[Inst; 4]> = here
-            .filter(|&inst| is_assume(inst) && body.block_of(inst) == point.block)
-            .filter(|&inst| until.is_none_or(|until| body.comes_before(inst, until)))
-            .collect();
-        for assume in earlier {
-            point = self.add_condition(body, point, body.arg(assume, 0), true);
-        }
-        point
-    }
-
-    fn add_edge_condition(&mut self, body: &Body, point: Point) -> Point {
-        let branch = self.dominators.idom(point.block).and_then(|from| Some((from, body.conditional_branch(from)?)));
-        match branch {
-            Some((from, (condition, if_true, if_false)))
-                if (if_true == point.block) != (if_false == point.block)
-                    && self.dominators.edge_dominates(body, from, point.block, point.block) =>
-            {
-                self.add_condition(body, point, condition, if_true == point.block)
-            }
-            _ => point,
-        }
-    }
-
-    pub(super) fn add_condition(&mut self, body: &Body, mut point: Point, condition: Value, outcome: bool) -> Point {
-        let mut compares: SmallVec<[(Inst, bool); 4]> = SmallVec::new();
-        Query::new(self.env, body).for_each_part(condition, outcome, &mut |part, outcome| {
-            compares.extend(body.def(part, Opcode::ICmp).map(|compare| (compare, outcome)));
-        });
-        for (compare, outcome) in compares {
-            let (op, left, right) = (body.op(compare), body.operand(compare, 0), body.operand(compare, 1));
-            let pred = if outcome { op.pred() } else { op.pred().inverse() };
-            // Tests for null are many, and say nothing about order that is of use.
-            if self.width_of(body.ty(left)).is_some() && right != Value::NULL {
-                point = self.add_comparison(body, point, pred, left, right);
-                if op.has(Flags::SAME_SIGN) && pred.is_unsigned() {
-                    point = self.add_comparison(body, point, pred.to_signed(), left, right);
+    /// The nearest facts at a point that mention an atom.
+    pub(super) fn facts_about(&mut self, body: &Body, point: Point, atom: Atom) -> SmallVec<[Expr; MAX_FACTS]> {
+        let (signature, home) = (self.atom_data(atom).signature, self.atom_data(atom).latest);
+        let (mut found, mut block) = (SmallVec::new(), point.block);
+        for _ in 0..MAX_DOMINATORS {
+            let entry = self.block_facts(body, block);
+            let count = if entry.signature & signature == 0 { 0 } else { entry.source_count };
+            for index in (entry.first_source..entry.first_source + count).rev() {
+                let source = &self.facts.sources[index as usize];
+                let is_passed = |assume: Inst| point.until.is_some_and(|until| body.comes_before(assume, until));
+                let holds = block != point.block || source.assume.is_none_or(is_passed);
+                if holds && source.signature & signature != 0 {
+                    let range = self.inequalities_of(body, block, index as usize);
+                    let facts = self.facts.inequalities[range.start as usize..range.end as usize].iter().copied();
+                    found.extend(facts.filter(|fact| self.sum(*fact).coefficient(atom) != 0));
                 }
             }
+            match self.dominators.idom(block) {
+                Some(above) if Some(block) != home && found.len() < MAX_FACTS => block = above,
+                _ => break,
+            }
         }
-        point
+        found
     }
 
-    fn add_comparison(&mut self, body: &Body, point: Point, pred: Pred, left: Value, right: Value) -> Point {
+    #[inline]
+    fn block_facts(&mut self, body: &Body, block: Block) -> BlockFacts {
+        let entry = self.facts.blocks[block];
+        if entry.stamp == self.facts.epoch + 1 { entry } else { self.find_sources(body, block) }
+    }
+
+    fn find_sources(&mut self, body: &Body, block: Block) -> BlockFacts {
+        let edge = self.dominators.idom(block).and_then(|from| {
+            let (condition, if_true, if_false) = body.conditional_branch(from)?;
+            let is_taken =
+                (if_true == block) != (if_false == block) && self.dominators.edge_dominates(body, from, block, block);
+            is_taken.then_some((condition, if_true == block, None))
+        });
+        let assumes = body.insts(block).filter(|inst| body.intrinsic(*inst) == Some(Intrinsic::Assume));
+        let assumed = assumes.take(MAX_ASSUMPTIONS).map(|assume| (body.arg(assume, 0), true, Some(assume)));
+        let first = self.facts.sources.len();
+        for (condition, outcome, assume) in edge.into_iter().chain(assumed) {
+            Query::new(self.env, body).for_each_part(condition, outcome, &mut |part, outcome| {
+                // Tests for null are many, and say nothing about order that is of use.
+                if let Some(compare) =
+                    body.def(part, Opcode::ICmp).filter(|compare| body.operand(*compare, 1) != Value::NULL)
+                {
+                    let signature = deep_signature(body, part, SIGNATURE_DEPTH);
+                    self.facts.sources.push(Source { compare, outcome, assume, signature, inequalities: None });
+                }
+            });
+        }
+        let sources = &self.facts.sources[first..];
+        let signature = sources.iter().fold(0, |signature, source| signature | source.signature);
+        let stamp = self.facts.epoch + 1;
+        self.facts.blocks[block] =
+            BlockFacts { stamp, first_source: first as u32, source_count: sources.len() as u32, signature };
+        self.facts.blocks[block]
+    }
+
+    fn inequalities_of(&mut self, body: &Body, block: Block, index: usize) -> Range<u32> {
+        let Source { compare, outcome, assume, inequalities, .. } = self.facts.sources[index].clone();
+        if let Some(known) = inequalities {
+            return known;
+        }
+        // The other parts of the same condition may help, but this one must not.
+        self.facts.sources[index].inequalities = Some(0..0);
+        let point = Point { block, until: assume };
+        let (op, left, right) = (body.op(compare), body.operand(compare, 0), body.operand(compare, 1));
+        let pred = if outcome { op.pred() } else { op.pred().inverse() };
+        let mut sums: SmallVec<[Sum; 2]> = SmallVec::new();
+        if self.width_of(body.ty(left)).is_some() {
+            let signed = (op.has(Flags::SAME_SIGN) && pred.is_unsigned()).then(|| pred.to_signed());
+            for pred in std::iter::once(pred).chain(signed) {
+                self.deeper(|scev| scev.translate(body, point, pred, [left, right], &mut sums));
+            }
+        }
+        let start = self.facts.inequalities.len() as u32;
+        for sum in sums {
+            let expr = self.intern(sum);
+            self.facts.inequalities.push(expr);
+        }
+        self.facts.sources[index].inequalities.insert(start..self.facts.inequalities.len() as u32).clone()
+    }
+
+    fn translate(
+        &mut self,
+        body: &Body,
+        point: Point,
+        pred: Pred,
+        [left, right]: [Value; 2],
+        sums: &mut SmallVec<[Sum; 2]>,
+    ) {
         let difference = self.difference(body, point, View::exact(pred.is_signed()), left, right);
         let opposite = difference.scaled(-1, 0);
         match pred.to_unsigned() {
-            Pred::Uge => self.add_fact(point, difference),
-            Pred::Ugt => self.add_fact(point, difference.scaled(1, -1)),
-            Pred::Ule => self.add_fact(point, opposite),
-            Pred::Ult => self.add_fact(point, opposite.scaled(1, -1)),
-            Pred::Eq => {
-                let point = self.add_fact(point, difference);
-                self.add_fact(point, opposite)
+            Pred::Uge => sums.push(difference),
+            Pred::Ugt => sums.push(difference.scaled(1, -1)),
+            Pred::Ule => sums.push(opposite),
+            Pred::Ult => sums.push(opposite.scaled(1, -1)),
+            Pred::Eq => sums.extend([difference, opposite]),
+            _ => {
+                let side = [difference, opposite].into_iter().find(|side| self.prove(body, point, side));
+                sums.extend(side.map(|side| side.scaled(1, -1)));
             }
-            _ => match [difference, opposite].into_iter().find(|side| self.prove(body, point, side)) {
-                Some(side) => self.add_fact(point, side.scaled(1, -1)),
-                None => point,
-            },
         }
     }
 
@@ -159,19 +217,13 @@ impl Scev<'_> {
         self.sum(left).clone().plus(self.sum(right), -1)
     }
 
-    fn add_fact(&mut self, point: Point, sum: Sum) -> Point {
-        if sum.terms.is_empty() {
-            return point;
-        }
-        let (signature, expr) = (sum.signature(), self.intern(sum));
-        self.facts.list.push(Fact { expr, signature, earlier: point.chain });
-        Point { chain: Some(self.facts.list.len() as u32 - 1), ..point }
-    }
-
     /// Bounds that use the facts which limit a single atom, or the whole expression.
-    pub(super) fn bounds_at(&self, point: Point, expr: Expr) -> Bounds {
+    pub(super) fn bounds_at(&mut self, body: &Body, point: Point, expr: Expr) -> Bounds {
+        let sum = self.sum(expr).clone();
+        let mut facts: SmallVec<[Expr; 16]> = SmallVec::new();
+        sum.terms.iter().for_each(|term| facts.extend(self.facts_about(body, point, term.0)));
         let limited = |sum: &Sum, mut bounds: Bounds| {
-            for fact in self.facts.about(point, sum.signature()).map(|fact| self.sum(fact)) {
+            for fact in facts.iter().map(|fact| self.sum(*fact)).filter(|fact| fact.terms.len() == sum.terms.len()) {
                 let (above, below) = (sum.clone().plus(fact, -1), sum.clone().plus(fact, 1));
                 let low = if above.terms.is_empty() { above.constant } else { bounds.low };
                 let high = if below.terms.is_empty() { below.constant } else { bounds.high };
@@ -179,7 +231,6 @@ impl Scev<'_> {
             }
             bounds
         };
-        let sum = self.sum(expr);
-        limited(sum, Bounds::of_sum(sum, |atom| limited(&Sum::atom(atom), self.atom_bounds(atom))))
+        limited(&sum, Bounds::of_sum(&sum, |atom| limited(&Sum::atom(atom), self.atom_bounds(atom))))
     }
 }

@@ -56,6 +56,7 @@ pub struct Scev<'m> {
     missed_counts: u32,
     facts: facts::Facts,
     depth: u32,
+    open_proofs: u32,
 }
 
 impl<'m> Scev<'m> {
@@ -74,6 +75,7 @@ impl<'m> Scev<'m> {
             missed_counts: 0,
             facts: facts::Facts::default(),
             depth: 0,
+            open_proofs: 0,
         }
     }
 

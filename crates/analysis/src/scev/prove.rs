@@ -14,6 +14,8 @@ use super::{Atom, AtomKind, Bounds, Domain, Expr, Scev, Sum};
 /// How many goals one proof may look at, and how many facts it may chain.
 const MAX_STEPS: u32 = 48;
 const MAX_CHAINED: usize = 6;
+/// A proof starts others when it first needs a fact or a trip count. Beyond this many, they use constant bounds alone.
+const MAX_OPEN_PROOFS: u32 = 4;
 /// Goals with larger numbers are given up, so that no arithmetic wraps.
 const MAX_BITS: u32 = 120;
 
@@ -30,7 +32,7 @@ impl Scev<'_> {
     /// The result of an `icmp` just before `point`, unless an operand is poison.
     pub fn decide(&mut self, body: &Body, pred: Pred, left: Value, right: Value, point: Inst) -> Option<bool> {
         let width = self.width_of(body.ty(left))?;
-        let point = self.point_before(body, point);
+        let point = Point::before(body, point);
         let difference = self.difference(body, point, View::exact(pred.is_signed()), left, right);
         let mut proves = |factor: i128, constant: i128| self.prove(body, point, &difference.scaled(factor, constant));
         let (factor, constant) = match pred.to_unsigned() {
@@ -59,19 +61,12 @@ impl Scev<'_> {
     pub fn exact_at(&mut self, body: &Body, value: Value, is_signed: bool, point: Inst) -> Option<Expr> {
         self.width_of(body.ty(value))?;
         let expr = self.view_from(body, value, View::exact(is_signed), body.block_of(point));
-        if self.sum(expr).terms.iter().all(|term| self.hidden_sum(term.0).is_none()) {
-            return Some(expr);
-        }
-        let point = self.point_before(body, point);
-        Some(self.unwrapped(body, point, expr))
+        Some(self.unwrapped(body, Point::before(body, point), expr))
     }
 
     /// Whether an exact expression is known not to be negative just before `point`.
     pub fn is_non_negative_at(&mut self, body: &Body, expr: Expr, point: Inst) -> bool {
-        self.bounds(expr).low >= 0 || {
-            let point = self.point_before(body, point);
-            self.prove(body, point, &self.sum(expr).clone())
-        }
+        self.prove(body, Point::before(body, point), &self.sum(expr).clone())
     }
 
     /// The arithmetic inside a [`AtomKind::Wrap`] that is more than a change of signedness.
@@ -116,7 +111,11 @@ impl Scev<'_> {
 
     /// Whether `goal >= 0` at a point.
     pub(super) fn prove(&mut self, body: &Body, point: Point, goal: &Sum) -> bool {
-        self.search(body, &mut Search { point, steps_left: MAX_STEPS, eliminated: SmallVec::new() }, goal)
+        let steps_left = if self.open_proofs < MAX_OPEN_PROOFS { MAX_STEPS } else { 0 };
+        self.open_proofs += 1;
+        let holds = self.search(body, &mut Search { point, steps_left, eliminated: SmallVec::new() }, goal);
+        self.open_proofs -= 1;
+        holds
     }
 
     fn search(&mut self, body: &Body, search: &mut Search, goal: &Sum) -> bool {
@@ -146,8 +145,8 @@ impl Scev<'_> {
     }
 
     fn eliminate(&mut self, body: &Body, search: &mut Search, goal: &Sum, atom: Atom, coefficient: i128) -> bool {
-        let helps = |fact: &Expr| self.sum(*fact).coefficient(atom).signum() == coefficient.signum();
-        let facts: SmallVec<[Expr; 8]> = self.facts.about(search.point, atom.signature()).filter(helps).collect();
+        let mut facts = self.facts_about(body, search.point, atom);
+        facts.retain(|fact| self.sum(*fact).coefficient(atom).signum() == coefficient.signum());
         for fact in facts {
             if combine(goal, self.sum(fact), atom).is_some_and(|rest| self.search(body, search, &rest)) {
                 return true;
@@ -211,7 +210,6 @@ impl Scev<'_> {
                 };
                 for &(index, slack) in limits {
                     let bound = self.view_from(body, body.operand(inst, index), View::Unsigned, search.point.block);
-                    let bound = self.unwrapped(body, search.point, bound);
                     facts.push(limit(self, bound, slack));
                 }
             }
@@ -230,7 +228,7 @@ impl Scev<'_> {
         wants_upper: bool,
     ) -> Option<Sum> {
         let twin = self.atom_data(atom).twin.filter(|twin| !search.eliminated.contains(twin))?;
-        if goal.coefficient(twin) == 0 && self.facts.about(search.point, twin.signature()).next().is_none() {
+        if goal.coefficient(twin) == 0 && self.facts_about(body, search.point, twin).is_empty() {
             return None;
         }
         let signed_domain = |atom: Atom| match self.kind(atom) {

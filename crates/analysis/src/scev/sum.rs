@@ -79,11 +79,6 @@ impl Sum {
         let all = self.terms.iter().fold(self.constant.unsigned_abs(), |all, term| all | term.1.unsigned_abs());
         u128::BITS - all.leading_zeros()
     }
-
-    /// A summary of its atoms, to rule out quickly that two sums share one.
-    pub(super) fn signature(&self) -> u64 {
-        self.terms.iter().fold(0, |signature, term| signature | term.0.signature())
-    }
 }
 
 /// The number nearest to zero that equals `value` modulo 2^width.

@@ -51,8 +51,13 @@ fn outcome(body: &Body, scev: &mut Scev, inst: Inst) -> Option<Outcome> {
     let op = body.op(inst);
     if op.opcode == Opcode::ICmp {
         let (left, right) = (body.operand(inst, 0), body.operand(inst, 1));
-        // Ranges and equal values settle most equalities, and other passes know those.
-        let is_promising = !op.pred().is_equality() || right.is_local() && body.ty(left).is_int();
+        // Other passes know what ranges and equal values settle.
+        let is_computed = left.as_inst().is_some_and(|left| body.opcode(left).is_pure() || body.is_phi(left));
+        let is_promising = if op.pred().is_equality() {
+            right.is_local() && body.ty(left).is_int()
+        } else {
+            right.is_local() || is_computed
+        };
         let result = is_promising.then(|| scev.decide(body, op.pred(), left, right, inst))??;
         return Some(Outcome::Is(Value::bool(result)));
     }
