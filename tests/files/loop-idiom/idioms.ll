@@ -143,3 +143,28 @@ loop:
 done:
   ret void
 }
+
+; CHECK-LABEL: @rows(
+; CHECK: call void @llvm.memset.p0.i64(ptr align 4 %p, i8 0, i64 1280, i1 false)
+; CHECK-NOT: call
+; CHECK: ret void
+define void @rows(ptr %p) {
+entry:
+  br label %row
+row:
+  %i = phi i64 [ 0, %entry ], [ %next_row, %row_end ]
+  br label %column
+column:
+  %j = phi i64 [ 0, %row ], [ %next_column, %column ]
+  %to = getelementptr inbounds [32 x i32], ptr %p, i64 %i, i64 %j
+  store i32 0, ptr %to
+  %next_column = add nuw nsw i64 %j, 1
+  %more_columns = icmp ult i64 %next_column, 32
+  br i1 %more_columns, label %column, label %row_end
+row_end:
+  %next_row = add nuw nsw i64 %i, 1
+  %more_rows = icmp ult i64 %next_row, 10
+  br i1 %more_rows, label %row, label %done
+done:
+  ret void
+}

@@ -46,3 +46,23 @@ done:
 
 !0 = distinct !{!0, !1}
 !1 = !{!"llvm.loop.mustprogress"}
+
+; CHECK-LABEL: @invariant_bound(
+; CHECK: %n = load i32, ptr %bound
+; CHECK-NOT: load
+; CHECK: icmp slt i32 %next, %n
+define void @invariant_bound(ptr %bound, ptr noalias %out) {
+entry:
+  br label %test
+test:
+  %i = phi i32 [ 0, %entry ], [ %next, %body ]
+  %n = load i32, ptr %bound
+  %more = icmp slt i32 %i, %n
+  br i1 %more, label %body, label %done
+body:
+  store volatile i32 %i, ptr %out
+  %next = add i32 %i, 1
+  br label %test
+done:
+  ret void
+}

@@ -19,8 +19,9 @@ pub const PASS: PassInfo =
         Ok(Box::new(Idiom))
     });
 
-/// Loops with more memory accesses than this are left alone, since each store is compared with each of them.
+/// Larger loops are left alone: each store is compared with each access, and each loop scans those inside it.
 const MAX_ACCESSES: usize = 64;
+const MAX_BLOCKS: usize = 32;
 
 struct Idiom;
 
@@ -35,7 +36,7 @@ impl FunctionPass for Idiom {
         let (dom, nest) = (body.dominators().clone(), body.loops().clone());
         let (scev, aliases) = (Scev::new(env, body), AliasAnalysis::new(env));
         let mut finder = Finder { env, dom: &dom, nest: &nest, scev, aliases, leftovers: Vec::new() };
-        for id in nest.iter().filter(|&id| nest.is_innermost(id)) {
+        for id in nest.iter().rev() {
             run.count("loop-idiom", "library calls formed", finder.rewrite(body, id).unwrap_or(0));
         }
         finder.leftovers.into_iter().for_each(|value| _ = erase_if_dead(body, env, value));
@@ -88,6 +89,9 @@ impl Finder<'_, '_> {
     /// Returns how many calls it made.
     fn rewrite(&mut self, body: &mut Body, id: Loop) -> Option<usize> {
         let (preheader, latch) = (self.nest.preheader(body, id)?, self.nest.latch(body, id)?);
+        if self.nest.blocks(id).len() > MAX_BLOCKS {
+            return None;
+        }
         let mut accesses = SmallVec::new();
         let mut writes: SmallVec<[Write; 8]> = SmallVec::new();
         for inst in self.nest.blocks(id).iter().flat_map(|&block| body.insts(block)) {
@@ -99,6 +103,7 @@ impl Finder<'_, '_> {
                 writes.extend(self.as_write(body, id, inst));
             }
         }
+        writes.retain(|write| self.nest.loop_of(body.block_of(write.inst)) == Some(id));
         writes.first()?;
         let exiting = self.nest.exiting_blocks(body, id);
         writes.retain(|write| {
@@ -107,6 +112,10 @@ impl Finder<'_, '_> {
         let mut swept: SmallVec<[(Write, Sweep); 8]> =
             writes.iter().filter_map(|&write| Some((write, self.sweep(body, id, write.pointer)?))).collect();
         swept.first()?;
+        let nest = self.nest;
+        for inner in nest.blocks(id)[1..].iter().filter(|&&block| nest.is_header(block)) {
+            self.scev.backedge_count(body, nest.loop_of(*inner)?)?;
+        }
         let backedges = self.scev.backedge_count(body, id)?.expr;
         if self.scev.as_constant(backedges) == Some(0) {
             return None;

@@ -25,6 +25,7 @@ use smallvec::SmallVec;
 
 use crate::copying::copy_size;
 use crate::hints::move_hints;
+use crate::licm::hoist_loads_of_tests;
 
 pub const PASS: PassInfo =
     PassInfo::function("loop-rotate", "Moves the test of a loop to its end", |params, options| {
@@ -48,6 +49,7 @@ impl FunctionPass for Rotate {
         if !simplify_loops(body) {
             return;
         }
+        hoist_loads_of_tests(body, env);
         let (dom, nest) = (body.dominators().clone(), body.loops().clone());
         let mut rotator =
             Rotator { env, dom: &dom, nest: &nest, ssa: SsaUpdater::default(), scopes: FxHashSet::default() };

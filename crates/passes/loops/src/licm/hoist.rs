@@ -1,28 +1,26 @@
 //! Hoisting into the preheader.
 
 use ferropt_analysis::Query;
-use ferropt_ir::{Body, Inst, Opcode};
+use ferropt_ir::{Block, Body, Inst, Opcode};
 use ferropt_utils::merge;
 
 use super::Mover;
 
 impl Mover<'_, '_> {
     /// Returns how many instructions left the loop.
-    pub(super) fn hoist(&mut self, body: &mut Body, speculates: bool) -> usize {
+    pub(super) fn hoist(&mut self, body: &mut Body, block: Block, speculates: bool) -> usize {
         let mut hoisted = 0;
-        for block in self.own_blocks() {
-            let mut cursor = Some(body.first_non_phi(block));
-            while let Some(inst) = cursor {
-                cursor = body.next_inst(inst);
-                let opcode = body.opcode(inst);
-                if !opcode.is_pure() && !matches!(opcode, Opcode::Load | Opcode::Call) {
-                    continue;
-                }
-                let is_invariant = body.operands(inst).iter().all(|&operand| self.is_invariant(body, operand));
-                let has_left =
-                    if is_invariant { self.try_hoist(body, inst, speculates) } else { self.reassociate(body, inst) };
-                hoisted += usize::from(has_left);
+        let mut cursor = Some(body.first_non_phi(block));
+        while let Some(inst) = cursor {
+            cursor = body.next_inst(inst);
+            let opcode = body.opcode(inst);
+            if !opcode.is_pure() && !matches!(opcode, Opcode::Load | Opcode::Call) {
+                continue;
             }
+            let is_invariant = body.operands(inst).iter().all(|&operand| self.is_invariant(body, operand));
+            let has_left =
+                if is_invariant { self.try_hoist(body, inst, speculates) } else { self.reassociate(body, inst) };
+            hoisted += usize::from(has_left);
         }
         hoisted
     }

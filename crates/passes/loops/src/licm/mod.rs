@@ -35,26 +35,62 @@ impl FunctionPass for Licm {
         if !simplify_loops(body) {
             return;
         }
-        let (dom, nest) = (body.dominators().clone(), body.loops().clone());
-        let (mut aliases, mut ssa, mut survey) = (AliasAnalysis::new(env), SsaUpdater::default(), Survey::default());
+        let mut ssa = SsaUpdater::default();
         let (mut sunk, mut hoisted, mut promoted) = (0, 0, 0);
-        for id in nest.iter().rev() {
-            let Some(preheader) = nest.preheader(body, id) else { continue };
-            survey.take(env, body, &nest, id);
-            let questions = QUESTIONS_PER_LOOP + QUESTIONS_PER_ACCESS * (survey.writers.len() + survey.readers.len());
-            let (header, survey, aliases) = (nest.header(id), &mut survey, &mut aliases);
-            let mut mover = Mover { env, dom: &dom, nest: &nest, id, header, preheader, survey, aliases, questions };
-            sunk += mover.sink(body);
-            hoisted += mover.hoist(body, self.speculates);
-            let newly_promoted = mover.promote(body, &mut ssa, self.speculates);
-            promoted += newly_promoted;
-            if newly_promoted != 0 {
+        visit_loops(
+            body,
+            env,
+            |_, _, _| true,
+            |body, mover| {
                 sunk += mover.sink(body);
-            }
-        }
+                hoisted += mover.own_blocks().map(|block| mover.hoist(body, block, self.speculates)).sum::<usize>();
+                let newly_promoted = mover.promote(body, &mut ssa, self.speculates);
+                promoted += newly_promoted;
+                if newly_promoted != 0 {
+                    sunk += mover.sink(body);
+                }
+            },
+        );
         run.count("licm", "instructions sunk", sunk);
         run.count("licm", "instructions hoisted", hoisted);
         run.count("licm", "locations promoted", promoted);
+    }
+}
+
+/// Hoists the invariant loads of the exit tests in headers. Rotation would copy them, and hide that they are invariant
+/// behind a phi.
+pub fn hoist_loads_of_tests(body: &mut Body, env: Env<'_>) {
+    visit_loops(body, env, tests_invariant_load, |body, mover| _ = mover.hoist(body, mover.header, false));
+}
+
+fn tests_invariant_load(body: &Body, nest: &LoopNest, id: Loop) -> bool {
+    let is_invariant = |&value: &Value| nest.is_invariant(body, id, value);
+    let is_fixed_address = |pointer: Value| {
+        is_invariant(&pointer)
+            || body.def(pointer, Opcode::Gep).is_some_and(|gep| body.operands(gep).iter().all(is_invariant))
+    };
+    let header = nest.header(id);
+    body.conditional_branch(header).is_some()
+        && body.successors(header).any(|successor| !nest.contains(id, successor))
+        && body.insts(header).any(|inst| body.opcode(inst) == Opcode::Load && is_fixed_address(body.operand(inst, 0)))
+}
+
+/// Visits the wanted loops that have a preheader, from the inside out.
+fn visit_loops(
+    body: &mut Body,
+    env: Env<'_>,
+    is_wanted: impl Fn(&Body, &LoopNest, Loop) -> bool,
+    mut visit: impl FnMut(&mut Body, &mut Mover),
+) {
+    let (dom, nest) = (body.dominators().clone(), body.loops().clone());
+    let (mut aliases, mut survey) = (AliasAnalysis::new(env), Survey::default());
+    for id in nest.iter().rev() {
+        if let Some(preheader) = nest.preheader(body, id).filter(|_| is_wanted(body, &nest, id)) {
+            survey.take(env, body, &nest, id);
+            let questions = QUESTIONS_PER_LOOP + QUESTIONS_PER_ACCESS * (survey.writers.len() + survey.readers.len());
+            let (header, survey, aliases) = (nest.header(id), &mut survey, &mut aliases);
+            visit(body, &mut Mover { env, dom: &dom, nest: &nest, id, header, preheader, survey, aliases, questions });
+        }
     }
 }
 
