@@ -25,12 +25,11 @@ impl Combiner<'_> {
             return self.replace_operand(inst, 0, inner);
         }
         // `a && !b` branches like `!a || b` with the targets exchanged.
-        let Connective { is_and: true, is_lazy: true, left, right } = self.connective(condition)? else { return None };
-        let right = self
-            .complemented(right)
-            .filter(|_| self.one_use(condition) && self.one_use(right) && self.is_invertible(left))?;
-        let left = self.not(left);
-        let inverse = self.connect(Connective { is_and: false, is_lazy: true, left, right });
+        let Connective { left, right, .. } = self.connective(condition)?;
+        if [left, right].into_iter().all(|part| self.complemented(part).is_none()) || !self.is_invertible(condition) {
+            return None;
+        }
+        let inverse = self.complement(condition);
         self.swap_arms(inst);
         self.replace_operand(inst, 0, inverse)
     }

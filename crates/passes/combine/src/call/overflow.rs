@@ -118,4 +118,15 @@ impl Combiner<'_> {
         };
         Some(self.simple_intrinsic(saturating, &[left, right]))
     }
+
+    /// A checked unsigned sum is below an addend exactly if it overflowed.
+    pub fn fold_compare_of_sum(&mut self, pred: Pred, left: Value, right: Value) -> Folded {
+        let (sum, addend) = match pred {
+            Pred::Ult => (left, right),
+            Pred::Ugt => (right, left),
+            _ => return None,
+        };
+        let [pair, _] = self.parts(sum, Opcode::ExtractValue).filter(|&[_, index]| self.cx.is_zero(index))?;
+        self.call_of::<2>(pair, Intrinsic::UAddWithOverflow)?.contains(&addend).then(|| self.extract_field(pair, 1))
+    }
 }

@@ -31,6 +31,7 @@ impl Combiner<'_> {
             self.rewrite(inst),
             self.fold_outcome_table(inst),
             self.fold_address_compare(pred, left, right),
+            self.fold_compare_of_sum(pred, left, right),
             bound.as_ref().and_then(|bound| self.fold_compare_of_float_bits(pred, left, bound)),
             self.distribute(inst),
             self.fold_shuffled_operands(inst),

@@ -71,12 +71,7 @@ impl Combiner<'_> {
             return None;
         }
         if cfg!(debug_assertions) && std::env::var_os("FERROPT_TRACE_RULES").is_some() {
-            let mut places = include_str!(concat!(env!("OUT_DIR"), "/places")).lines();
-            eprintln!(
-                "{}: {}",
-                self.env.globals.name(self.env.id),
-                places.nth(table::index(*index)).unwrap_or_default()
-            );
+            eprintln!("{}: {}", self.env.globals.name(self.env.id), super::place_of(table::index(*index)));
         }
         Some(self.build(&found, rule.result, &mut results))
     }

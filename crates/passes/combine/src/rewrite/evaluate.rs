@@ -20,7 +20,7 @@ pub(super) fn float_literal(kind: Kind) -> Option<f64> {
 }
 
 /// Whether `a op b` breaks a promise of `flags`.
-fn breaks_flags(opcode: Opcode, flags: u16, a: &ApInt, b: &ApInt) -> bool {
+pub(super) fn breaks_flags(opcode: Opcode, flags: u16, a: &ApInt, b: &ApInt) -> bool {
     let amount = b.limited(a.width());
     let (unsigned, signed) = match opcode {
         Opcode::Add => (a.uadd_overflow(b).1, a.sadd_overflow(b).1),

@@ -4,6 +4,8 @@
 
 mod apply;
 mod evaluate;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 
 use ferropt_ir::{ApInt, Inst, Value};
@@ -15,6 +17,11 @@ static TREE: &[Word] = include_bytes!(concat!(env!("OUT_DIR"), "/tree")).as_chun
 static FORMS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/forms"));
 static RULES: &[RuleBytes] = include_bytes!(concat!(env!("OUT_DIR"), "/rules")).as_chunks().0;
 static NODES: &[NodeBytes] = include_bytes!(concat!(env!("OUT_DIR"), "/nodes")).as_chunks().0;
+
+/// The file and line of a rule. Only tests and debug builds hold this text.
+fn place_of(rule: usize) -> &'static str {
+    include_str!(concat!(env!("OUT_DIR"), "/places")).lines().nth(rule).unwrap_or_default()
+}
 
 pub(crate) struct Matches {
     /// The value at each position that the walk has reached.

@@ -202,6 +202,13 @@ impl Combiner<'_> {
         {
             return self.replace_operand(call, 1, inner);
         }
+        if let Some((inner, _, mask)) = self.shuffled(vector)
+            && mask.iter().all(|&picked| picked == Some(0))
+            && intrinsic == VectorReduceAdd
+        {
+            let lane = self.extract_lane(inner, 0);
+            return Some(self.binary(Opcode::Mul, lane, self.cx.uint(self.ty(call), len.into())));
+        }
         if self.width(vector) != 1 {
             return None;
         }
