@@ -241,6 +241,24 @@ impl Body {
         None
     }
 
+    /// The journal, oldest first, with entries that are no longer in a block.
+    pub fn touched(&self) -> &[Inst] {
+        &self.journal
+    }
+
+    /// Takes out of the journal, past its first `kept` entries, the instructions from `first` up: for a copy of code
+    /// in which there was nothing to find.
+    pub fn untouch_from(&mut self, kept: usize, first: Inst) {
+        let mut len = kept;
+        for index in kept..self.journal.len() {
+            let inst = self.journal[index];
+            self.places[inst.index()].touched = inst < first;
+            self.journal[len] = inst;
+            len += usize::from(inst < first);
+        }
+        self.journal.truncate(len);
+    }
+
     /// One more than the largest instruction id.
     #[inline]
     pub fn inst_bound(&self) -> usize {

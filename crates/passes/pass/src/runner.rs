@@ -54,11 +54,14 @@ impl FunctionPipeline {
         run.settings.progress.as_deref().inspect(|progress| progress.finish_function());
     }
 
-    fn run_on_module(&self, module: &mut Module, run: &Run) {
+    /// Runs on the functions that `wanted` accepts, side by side.
+    pub fn run_on_module(&self, module: &mut Module, run: &Run, wanted: impl Fn(GlobalId) -> bool + Sync) {
         let globals = &module.globals;
         let task = |(id, body): (GlobalId, &mut Body)| {
             let start = run.clock();
-            self.run(body, globals.env(id), run);
+            if wanted(id) {
+                self.run(body, globals.env(id), run);
+            }
             let elapsed = start.map_or(Duration::ZERO, |start| start.elapsed());
             (elapsed, elapsed)
         };
@@ -113,7 +116,7 @@ impl Pipeline {
             }
             let (name, outcome) = match stage {
                 Stage::Functions(functions) => {
-                    ("function", catch_unwind(AssertUnwindSafe(|| functions.run_on_module(module, run))))
+                    ("function", catch_unwind(AssertUnwindSafe(|| functions.run_on_module(module, run, |_| true))))
                 }
                 Stage::Module(name, pass) => {
                     (*name, catch_unwind(AssertUnwindSafe(|| run.module_step(name, &**pass, module))))

@@ -48,6 +48,16 @@ impl Cgscc {
         })
     }
 
+    /// The function passes, if they follow the inliner and nothing but inference follows them.
+    fn after_inlining(&self) -> Option<&FunctionPipeline> {
+        let steps = if let [CgsccStep::Devirtualize(_, inner)] = &self.0[..] { inner } else { &self.0 };
+        match &steps[..] {
+            [CgsccStep::Inline(Some(_)), CgsccStep::Functions(passes)]
+            | [CgsccStep::Inline(Some(_)), CgsccStep::Functions(passes), CgsccStep::InferAttributes] => Some(passes),
+            _ => None,
+        }
+    }
+
     fn has(&self, test: impl Fn(&CgsccStep) -> bool) -> bool {
         Self::any_step(&self.0, &test)
     }

@@ -26,6 +26,8 @@ const INFERRED_CYCLE_SIZE: usize = 64;
 pub(super) struct Outcome {
     pub learned: AttrList,
     pub references: Box<[Reference]>,
+    /// Whether the function passes have yet to run.
+    pub is_deferred: bool,
     pub time: Duration,
 }
 
@@ -57,6 +59,7 @@ pub(super) struct Phase {
     pub schedule: Schedule,
     pub compatibility: Compatibility,
     pub infers: bool,
+    pub may_defer: bool,
 }
 
 impl Phase {
@@ -74,7 +77,12 @@ impl Phase {
             let time = |rank: usize| phase.slots[rank].outcome.get().map_or(Duration::ZERO, |outcome| outcome.time);
             run.parallel_phase((0..phase.slots.len()).map(time).sum(), phase.schedule.critical_path(time));
         }
+        let is_deferred = |id: &GlobalId| phase.outcome_of(*id).is_some_and(|outcome| outcome.is_deferred);
+        let deferred: IdSet<GlobalId> = phase.order.functions.iter().copied().filter(is_deferred).collect();
         run.time("(call graph)", || phase.write_back(module, run));
+        if let Some(pipeline) = passes.after_inlining() {
+            pipeline.run_on_module(module, run, |id| deferred.contains(id));
+        }
     }
 
     fn new(passes: &Cgscc, module: &mut Module, in_order: bool) -> Self {
@@ -104,7 +112,20 @@ impl Phase {
         }
         let weight = |rank: usize| lock(&slots[rank].pending).as_ref().map_or(0, |body| body.inst_count() as u64);
         let schedule = Schedule::new(dependants, weight, in_order);
-        Self { order, references, users, slots, schedule, compatibility: Compatibility::default(), infers }
+        Self {
+            order,
+            references,
+            users,
+            slots,
+            schedule,
+            compatibility: Compatibility::default(),
+            infers,
+            may_defer: passes.after_inlining().is_some(),
+        }
+    }
+
+    fn outcome_of(&self, id: GlobalId) -> Option<&Outcome> {
+        self.slots[self.order.rank(id)?].outcome.get()
     }
 
     fn held_by(&self, user: usize, references: &[Reference]) -> impl Iterator<Item = usize> {
@@ -149,7 +170,7 @@ impl Phase {
         if self.infers {
             let globals = &module.globals;
             let is_annotated = |id: GlobalId| {
-                let outcome = self.order.rank(id).and_then(|rank| self.slots[rank].outcome.get());
+                let outcome = self.outcome_of(id);
                 outcome.is_some_and(|outcome| outcome.references.iter().any(|used| !learned[used.target].is_empty()))
             };
             module.bodies.par_iter_mut().filter(|entry| is_annotated(entry.0)).for_each_init(

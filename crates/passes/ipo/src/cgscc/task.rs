@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ferropt_ir::{AttrList, AttrSet, Body, Env, Flags, Global, GlobalId, Globals, Inst, Opcode};
+use ferropt_ir::{Attr, AttrList, AttrSet, Body, Env, Flags, Global, GlobalId, Globals, Inst, Opcode};
 use ferropt_pass::Run;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -40,6 +40,8 @@ pub(super) struct Task<'t> {
     /// Known only once the inliner has looked.
     are_calls_direct: bool,
     has_inlined: bool,
+    /// Set if the function passes are left to the caller, to how much of the code they have seen already.
+    deferred: Option<usize>,
 }
 
 impl<'t> Task<'t> {
@@ -69,6 +71,7 @@ impl<'t> Task<'t> {
             last_call_depth: 0,
             are_calls_direct: false,
             has_inlined: false,
+            deferred: None,
         };
         let mut header = globals[id].clone();
         if let Some(cycle) = slot.cycle.clone() {
@@ -87,8 +90,9 @@ impl<'t> Task<'t> {
         }
         let references = task.scratch.scanner.scan(globals, &header, Some(&body));
         let time = start.map_or(Duration::ZERO, |start| start.elapsed());
-        let function = Callee::new(id, header, body, task.last_call_depth);
-        phase.finish(rank, function, Outcome { learned: task.learned, references, time });
+        let (is_deferred, settled_size) = (task.deferred.is_some(), task.deferred.unwrap_or(body.inst_count()));
+        let function = Callee::new(id, header, body, task.last_call_depth, settled_size);
+        phase.finish(rank, function, Outcome { learned: task.learned, references, is_deferred, time });
     }
 
     fn env<'h>(&self, header: &'h Global) -> Env<'h>
@@ -114,6 +118,7 @@ impl<'t> Task<'t> {
                     self.learn(header, learned);
                 }
                 CgsccStep::InferAttributes => {}
+                CgsccStep::Functions(_) if self.deferred.is_some() => {}
                 CgsccStep::Functions(pipeline) => {
                     let before = (!self.are_calls_direct).then(|| Calls::of(body)).filter(|calls| calls.indirect != 0);
                     pipeline.run(body, self.env(header), self.run);
@@ -152,9 +157,25 @@ impl<'t> Task<'t> {
         self.scratch.walker = walker;
         self.last_call_depth = self.last_call_depth.max(tally.last_call_depth);
         self.are_calls_direct = tally.are_calls_direct;
+        if policy.is_some() && !self.has_inlined && self.can_leave_to_caller(body, &before, tally.moved_size) {
+            self.deferred = Some(tally.moved_size);
+        }
         self.has_inlined |= tally.calls != 0;
         run.count("inline", "calls inlined", tally.calls);
         tally.calls
+    }
+
+    /// In a chain of functions that are each called once, the same code would be optimized again at every link. A link
+    /// that is mostly optimized code from below waits for its caller, or for the end of the phase if it is not inlined.
+    fn can_leave_to_caller(&self, body: &Body, header: &Global, settled_size: usize) -> bool {
+        let users = &self.phase.users;
+        let is_later = |user: &GlobalId| self.phase.order.rank(*user) > Some(self.rank);
+        self.phase.may_defer
+            && 2 * settled_size >= body.inst_count()
+            && users.usage(self.id).calls == 1
+            && users.knows_all_calls(self.globals, self.id)
+            && users.of(self.id).iter().all(is_later)
+            && !self.globals.cx().fn_attrs(header.attrs).has_any(&[Attr::NoInline, Attr::AlwaysInline, Attr::Cold])
     }
 
     fn learn(&mut self, header: &mut Global, learned: AttrList) {

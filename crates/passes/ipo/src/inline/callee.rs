@@ -14,6 +14,8 @@ pub struct Callee {
     pub body: Box<Body>,
     /// The longest chain of functions that are in it only because their last call was inlined.
     pub(super) last_call_depth: u32,
+    /// About how many of its instructions the function passes have seen.
+    pub(super) settled_size: usize,
     shape: OnceLock<Shape>,
     pub(super) summary: OnceLock<Summary>,
     pub(super) frequencies: OnceLock<Frequencies>,
@@ -32,9 +34,9 @@ pub(super) struct Shape {
 }
 
 impl Callee {
-    pub fn new(id: GlobalId, header: Global, body: Box<Body>, last_call_depth: u32) -> Self {
+    pub fn new(id: GlobalId, header: Global, body: Box<Body>, last_call_depth: u32, settled_size: usize) -> Self {
         let (shape, summary, frequencies, scopes) = Default::default();
-        Self { id, header, body, last_call_depth, shape, summary, frequencies, scopes }
+        Self { id, header, body, last_call_depth, settled_size, shape, summary, frequencies, scopes }
     }
 
     pub(super) fn env<'m>(&'m self, globals: &'m Globals) -> Env<'m> {

@@ -230,7 +230,7 @@ impl Walker {
             Some(bytes) => self.total.frame_bytes = self.total.frame_bytes.saturating_add(bytes),
             None => self.total.has_dynamic_alloca = true,
         }
-        0
+        INSTRUCTION
     }
 
     /// What an instruction becomes if it leaves no code.

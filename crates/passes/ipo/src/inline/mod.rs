@@ -70,6 +70,8 @@ pub struct Inliner<'i> {
 pub struct Tally {
     pub calls: usize,
     pub last_call_depth: u32,
+    /// The size of the callees that were inlined only because they then go away.
+    pub moved_size: usize,
     /// Whether it is sure that all calls are direct now.
     pub are_calls_direct: bool,
 }
@@ -93,7 +95,7 @@ impl Inliner<'_> {
         let mut census = Census { calls: FxHashMap::default(), is_recursive: false, are_direct: true, size_limit };
         let mut sites = self.first_sites(body, &mut census);
         let mut history: Vec<(GlobalId, Option<usize>)> = Vec::new();
-        let (mut next, mut last_call_depth) = (0, 0);
+        let (mut next, mut last_call_depth, mut moved_size) = (0, 0, 0);
         while let Some(&site) = sites.get(next) {
             next += 1;
             // An earlier call's result may have made this one direct.
@@ -106,6 +108,7 @@ impl Inliner<'_> {
             self.run.remark(|| self.remark(body, site.call, target, verdict));
             let Some(callee) = callee.filter(|_| verdict.is_yes()) else { continue };
             last_call_depth = last_call_depth.max(callee.last_call_depth + u32::from(verdict.counts_on_last_call()));
+            moved_size += if verdict.counts_on_last_call() { callee.settled_size } else { 0 };
             self.adopt_header(&callee);
             census.calls.entry(target).and_modify(|count| *count -= 1);
             history.push((target, site.origin));
@@ -123,7 +126,7 @@ impl Inliner<'_> {
         if !history.is_empty() {
             remove_unreachable_blocks(body);
         }
-        Tally { calls: history.len(), last_call_depth, are_calls_direct: census.are_direct }
+        Tally { calls: history.len(), last_call_depth, moved_size, are_calls_direct: census.are_direct }
     }
 
     fn first_sites(&self, body: &Body, census: &mut Census) -> Vec<Site> {

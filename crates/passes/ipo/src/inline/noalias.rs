@@ -111,7 +111,10 @@ impl ScopePlan {
             let Some(copy) = cloner.copy_of(inst) else { continue };
             let set = body.metadata(copy);
             let marked = known.entry((set, inside, outside));
-            body.set_metadata(copy, *marked.or_insert_with(|| with_scopes(cx, set, &chosen(inside), &chosen(outside))));
+            body.set_debug_metadata(
+                copy,
+                *marked.or_insert_with(|| with_scopes(cx, set, &chosen(inside), &chosen(outside))),
+            );
         }
     }
 }

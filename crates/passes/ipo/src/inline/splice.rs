@@ -93,7 +93,11 @@ pub(super) fn splice(body: &mut Body, env: Env<'_>, mut call: Inst, callee: &Cal
     let result = join_exits(body, call, &exits);
     frame.leave(body, env, call);
     match result.filter(|value| *value != call.into()) {
-        Some(value) => body.replace_and_erase(call, value),
+        Some(value) => {
+            // It has lost the `ret` as a user, and may have no other.
+            value.as_inst().into_iter().for_each(|def| body.touch(def));
+            body.replace_and_erase(call, value);
+        }
         None => body.erase_and_poison_uses(call),
     }
     if let Some(handler) = handler {
@@ -264,7 +268,7 @@ fn inherit_from_call(body: &mut Body, env: Env<'_>, call: Inst, new: std::ops::R
     for inst in new.map(Inst::from_index) {
         if inside.len() + outside.len() != 0 && noalias::is_access(body, env, inst) {
             let set = body.metadata(inst);
-            body.set_metadata(
+            body.set_debug_metadata(
                 inst,
                 *scoped.entry(set).or_insert_with(|| noalias::with_scopes(cx, set, inside, outside)),
             );

@@ -41,6 +41,7 @@ impl<'s> Cloner<'s> {
             source: Some(source),
             dense: ValueMap::new(source, None),
             renamer: Renamer::new(locations, true),
+            folded: Some(SmallVec::new()),
             ..Self::within().folding(env)
         };
         source.params().zip(args).for_each(|(param, &arg)| cloner.set(param, arg));
@@ -68,6 +69,22 @@ impl<'s> Cloner<'s> {
     /// source has one `ret`, `landing` may name the first instruction of a block without predecessors: the code of the
     /// returning block then goes before it. Other blocks that return are left unfinished.
     pub fn copy_body(&mut self, body: &mut Body, start: Position, landing: Option<Inst>) -> SmallVec<[Exit; 2]> {
+        let (journalled, first_new) = (body.touched().len(), Inst::from_index(body.inst_bound()));
+        let exits = self.copy_live_code(body, start, landing);
+        if let (Some(source), Some(folded)) = (self.source, &self.folded) {
+            // The copy is as simple as the original, except next to what was substituted.
+            body.untouch_from(journalled, first_new);
+            let substituted = source.params().chain(folded.iter().map(|&inst| inst.into()));
+            let users = substituted.flat_map(|value| source.users(value));
+            let operands = folded.iter().flat_map(|&inst| source.operands(inst)).filter_map(|value| value.as_inst());
+            for original in users.chain(operands).chain(source.touched().iter().copied()) {
+                self.copy_of(original).into_iter().for_each(|copy| body.touch(copy));
+            }
+        }
+        exits
+    }
+
+    fn copy_live_code(&mut self, body: &mut Body, start: Position, landing: Option<Inst>) -> SmallVec<[Exit; 2]> {
         let source = self.source.expect("the cloner has a source");
         let entry = source.entry();
         let mut exits = SmallVec::new();
@@ -133,10 +150,14 @@ impl<'s> Cloner<'s> {
 
     fn copy_phi(&mut self, body: &mut Body, walk: &Walk<'_>, phi: Inst, position: Position) {
         if walk.spans[walk.source.block_of(phi)].is_continuation {
+            self.note_folded(phi);
             return self.set(phi, self.get(walk.source.operand(phi, 0)));
         }
         let mut operands = self.live_entries(body, walk, phi, body.block_at(position));
         let is_uniform = operands.iter().step_by(2).all(|value| *value == operands[0]);
+        if is_uniform {
+            self.note_folded(phi);
+        }
         let value = if is_uniform { operands[0] } else { self.place(body, phi, &mut operands, position).into() };
         self.set(phi, value);
     }
@@ -160,6 +181,9 @@ impl<'s> Cloner<'s> {
             Some(&condition) if walk.prunes => target_for(source, inst, self.get(condition)),
             _ => None,
         };
+        if target.is_some() && !is_jump {
+            self.folded = None;
+        }
         if let Some(target) =
             target.filter(|&target| source.preds(target).len() == 1 && walk.landing_of(target).is_none())
         {

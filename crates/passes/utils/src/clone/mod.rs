@@ -29,6 +29,8 @@ pub struct Cloner<'s> {
     sparse: FxHashMap<Value, Value>,
     folding: Option<Env<'s>>,
     renamer: Renamer,
+    /// The instructions of `source` that were folded away; `None` once a branch was.
+    folded: Option<SmallVec<[Inst; 8]>>,
 }
 
 impl<'s> Cloner<'s> {
@@ -39,6 +41,7 @@ impl<'s> Cloner<'s> {
             dense: ValueMap::default(),
             sparse: FxHashMap::default(),
             folding: None,
+            folded: None,
             renamer: Renamer::new(Locations::Keep, false),
         }
     }
@@ -98,7 +101,7 @@ impl<'s> Cloner<'s> {
         let mut copy = None;
         let value = self.find(inst.into()).unwrap_or_else(|| {
             let mut operands = self.mapped_operands(self.source.unwrap_or(body), inst);
-            let folded = self.fold(body, inst, &operands);
+            let folded = self.fold(body, inst, &operands).inspect(|_| self.note_folded(inst));
             folded.unwrap_or_else(|| (*copy.insert(self.place(body, inst, &mut operands, position))).into())
         });
         self.set(inst, value);
@@ -147,6 +150,10 @@ impl<'s> Cloner<'s> {
                 }
             }
         }
+    }
+
+    fn note_folded(&mut self, inst: Inst) {
+        self.folded.iter_mut().for_each(|folded| folded.push(inst));
     }
 
     #[inline]
