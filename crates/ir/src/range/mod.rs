@@ -173,20 +173,20 @@ impl Range {
         if self.empty { Self::full(self.width()) } else { Self::half_open(self.upper(), self.first.clone()) }
     }
 
-    /// The common elements: `Ok` as one range, or `Err` as two separate ones.
-    fn common(&self, other: &Self) -> Result<Self, [Self; 2]> {
+    /// The common elements, if they form one range and not two.
+    pub fn exact_intersect(&self, other: &Self) -> Option<Self> {
         if self.contains_range(other) {
-            return Ok(other.clone());
+            return Some(other.clone());
         }
         if other.contains_range(self) {
-            return Ok(self.clone());
+            return Some(self.clone());
         }
         let piece = |start: &Self, end: &Self| Self::inclusive(start.first.clone(), end.last.clone());
         match (self.contains(&other.first), other.contains(&self.first)) {
-            (false, false) => Ok(Self::empty(self.width())),
-            (true, false) => Ok(piece(other, self)),
-            (false, true) => Ok(piece(self, other)),
-            (true, true) => Err([piece(other, self), piece(self, other)]),
+            (false, false) => Some(Self::empty(self.width())),
+            (true, false) => Some(piece(other, self)),
+            (false, true) => Some(piece(self, other)),
+            (true, true) => None,
         }
     }
 
@@ -201,12 +201,7 @@ impl Range {
 
     /// The smallest range that holds the common elements.
     pub fn intersect(&self, other: &Self) -> Self {
-        self.common(other).unwrap_or_else(|_| self.clone().tighter(other.clone()))
-    }
-
-    /// The common elements, if they form one range.
-    pub fn exact_intersect(&self, other: &Self) -> Option<Self> {
-        self.common(other).ok()
+        self.exact_intersect(other).unwrap_or_else(|| self.clone().tighter(other.clone()))
     }
 
     /// The smallest range that holds both.
@@ -221,10 +216,8 @@ impl Range {
                 return hull;
             }
         }
-        match self.inverse().common(&other.inverse()) {
-            Ok(gap) => gap.inverse(),
-            Err([a, b]) => a.inverse().tighter(b.inverse()),
-        }
+        let bridging = |start: &Self, end: &Self| Self::inclusive(start.first.clone(), end.last.clone());
+        self.exact_union(other).unwrap_or_else(|| bridging(self, other).tighter(bridging(other, self)))
     }
 
     /// The elements of both, if they form one range.

@@ -109,9 +109,18 @@ impl Guards {
         self.last[value] != 0
     }
 
+    fn of(&self, value: Value) -> impl Iterator<Item = &Guard> {
+        let guard = |number: u32| number.checked_sub(1).map(|index| &self.list[index as usize]);
+        std::iter::successors(guard(self.last[value]), move |it| guard(it.previous))
+    }
+
+    /// Whether one of the guards of `value` is an outcome of `test`.
+    pub fn is_tested_by(&self, value: Value, test: Value) -> bool {
+        self.of(value).any(|guard| matches!(guard.fact, Fact::Tested(tested, _) if tested == test))
+    }
+
     /// What is known of `value` at a place.
     pub fn facts(&self, body: &Body, dom: &DomTree, value: Value, place: Place) -> impl Iterator<Item = Fact> {
-        let guard = |number: u32| number.checked_sub(1).map(|index| &self.list[index as usize]);
         let block = match place {
             Place::At(inst) => body.block_of(inst),
             Place::Edge(from, _) => from,
@@ -124,6 +133,6 @@ impl Guards {
             }
             (Scope::After(assume), _) => dom.dominates(body.block_of(assume), block),
         };
-        std::iter::successors(guard(self.last[value]), move |it| guard(it.previous)).filter(holds).map(|it| it.fact)
+        self.of(value).filter(holds).map(|it| it.fact)
     }
 }

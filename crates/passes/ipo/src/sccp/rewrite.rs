@@ -60,7 +60,7 @@ pub fn empty(body: &mut Body) {
 fn prune_edges(body: &mut Body, env: Env<'_>, block: Block, live: &[Block]) {
     let terminator = body.terminator(block);
     match *live {
-        [] => _ = terminators::change_to_unreachable(body, terminator),
+        [] => terminators::change_to_unreachable(body, terminator),
         [only] => _ = terminators::jump_instead(body, env, block, only),
         _ => {
             let is_live = |target: Block| live.binary_search_by_key(&target.index(), |block| block.index()).is_ok();

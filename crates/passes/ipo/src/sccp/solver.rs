@@ -304,7 +304,7 @@ impl Solver<'_, &mut Solution> {
                     let other = body.operand(user, 1 - body.operand_index(slot));
                     let offset_from = self.query.binary(other, Opcode::Add).map_or(Value::NONE, |sum| sum.0);
                     for bounded in [other, offset_from] {
-                        if self.is_guarded(bounded) {
+                        if self.solution.guards.is_tested_by(bounded, user.into()) {
                             self.revisit_users(bounded, false);
                         }
                     }

@@ -65,7 +65,12 @@ impl<'a> Gatherer<'a> {
 
     pub fn note_clone(&mut self, clone: GlobalId, candidate: &Candidate) {
         let lines = candidate.sites.iter().filter_map(|site| self.ancestry.get(&site.caller));
-        let mut line: Vec<_> = lines.flatten().cloned().collect();
+        let mut line = Vec::new();
+        for step in lines.flatten() {
+            if !line.contains(step) {
+                line.push(step.clone());
+            }
+        }
         line.push((candidate.function, candidate.signature.clone()));
         self.ancestry.insert(clone, line);
     }
@@ -113,7 +118,7 @@ impl<'a> Gatherer<'a> {
                     slots.extend(contents.map(|contents| (index, contents, body.op(slot).align())));
                 }
             }
-            let is_worthwhile = !(constants.is_empty() && slots.is_empty())
+            let is_worthwhile = (!constants.is_empty() || !slots.is_empty())
                 && !env.cx.fn_attrs(body.op(call).attrs()).has(Attr::MinSize);
             (is_worthwhile && body.dominators().is_reachable(body.block_of(call)))
                 .then_some((Site { caller, call, callee, constants }, slots))
