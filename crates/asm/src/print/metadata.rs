@@ -97,28 +97,28 @@ impl Printer<'_> {
         let number = || cx.md_int(md).unwrap_or(info.default);
         let int = || cx.as_int(cx.md_as_value(md)?);
         match info.ty {
-            FieldType::Node => return self.metadata(md),
-            FieldType::List => return self.metadata_list(cx.md_operands(md)),
-            FieldType::Flags(names) => return self.flag_names(names, number()),
-            FieldType::Named(names) => return self.named_number(names, number()),
-            FieldType::String => self.out.quoted(cx.md_bytes(md).unwrap_or_default()),
-            FieldType::Unsigned(_) => self.out.unsigned(number()),
-            FieldType::Signed => self.out.signed(number() as i64),
-            FieldType::Bool => self.out.str(if number() == 0 { "false" } else { "true" }),
+            FieldType::Node => self.metadata(md),
+            FieldType::List => self.metadata_list(cx.md_operands(md)),
+            FieldType::Flags(names) => self.flag_names(names, number()),
+            FieldType::Named(names) => self.named_number(names, number()),
+            FieldType::String => _ = self.out.quoted(cx.md_bytes(md).unwrap_or_default()),
+            FieldType::Unsigned(_) => _ = self.out.unsigned(number()),
+            FieldType::Signed => _ = self.out.signed(number() as i64),
+            FieldType::Bool => _ = self.out.str(if number() == 0 { "false" } else { "true" }),
             FieldType::UnsignedOrNode => match cx.md_int(md) {
-                Some(number) => self.out.unsigned(number),
-                None => return self.metadata(md),
+                Some(number) => _ = self.out.unsigned(number),
+                None => self.metadata(md),
             },
             FieldType::ExpressionOrNode => match *cx.expression_elements(md) {
-                [op::CONSTS, number] => self.out.signed(number as i64),
-                _ => return self.metadata(md),
+                [op::CONSTS, number] => _ = self.out.signed(number as i64),
+                _ => self.metadata(md),
             },
             FieldType::SignedOrNode | FieldType::BigInt => match int() {
-                Some(int) if node.get(Field::IsUnsigned).is_some() => self.out.str(&int.to_unsigned_string()),
-                Some(int) => return self.signed_int(&int),
-                None => return self.metadata(md),
+                Some(int) if node.get(Field::IsUnsigned).is_some() => _ = self.out.str(&int.to_unsigned_string()),
+                Some(int) => self.signed_int(&int),
+                None => self.metadata(md),
             },
-        };
+        }
     }
 
     fn named_number(&mut self, names: &Names, number: u64) {

@@ -8,25 +8,25 @@ impl Printer<'_> {
     #[inline]
     pub(super) fn ty(&mut self, ty: Type) {
         match ty {
-            Type::PTR => self.out.str("ptr"),
-            Type::I64 => self.out.str("i64"),
-            Type::I32 => self.out.str("i32"),
-            _ => return self.uncommon_type(ty),
-        };
+            Type::PTR => _ = self.out.str("ptr"),
+            Type::I64 => _ = self.out.str("i64"),
+            Type::I32 => _ = self.out.str("i32"),
+            _ => self.uncommon_type(ty),
+        }
     }
 
     fn uncommon_type(&mut self, ty: Type) {
         match ty.kind() {
-            TypeKind::Int => self.out.str("i").unsigned(ty.int_width().unwrap_or(0)),
-            TypeKind::Void => self.out.str("void"),
-            TypeKind::Float => self.out.str(ty.float_kind().map_or("", |kind| kind.name())),
-            TypeKind::Ptr => self.out.str("ptr addrspace(").unsigned(ty.address_space().unwrap_or(0)).str(")"),
-            TypeKind::Label => self.out.str("label"),
-            TypeKind::Metadata => self.out.str("metadata"),
-            TypeKind::Token => self.out.str("token"),
-            TypeKind::X86Amx => self.out.str("x86_amx"),
-            _ => return self.spell_once(Spelled::Type(ty), |printer| printer.interned_type(ty)),
-        };
+            TypeKind::Int => _ = self.out.str("i").unsigned(ty.int_width().unwrap_or(0)),
+            TypeKind::Void => _ = self.out.str("void"),
+            TypeKind::Float => _ = self.out.str(ty.float_kind().map_or("", |kind| kind.name())),
+            TypeKind::Ptr => _ = self.out.str("ptr addrspace(").unsigned(ty.address_space().unwrap_or(0)).str(")"),
+            TypeKind::Label => _ = self.out.str("label"),
+            TypeKind::Metadata => _ = self.out.str("metadata"),
+            TypeKind::Token => _ = self.out.str("token"),
+            TypeKind::X86Amx => _ = self.out.str("x86_amx"),
+            _ => self.spell_once(Spelled::Type(ty), |printer| printer.interned_type(ty)),
+        }
     }
 
     fn interned_type(&mut self, ty: Type) {

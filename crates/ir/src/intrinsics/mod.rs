@@ -46,7 +46,7 @@ impl Intrinsic {
 
     /// The name, function type and attributes that declare it at the given overloaded types.
     pub fn declaration(self, cx: &Context, overloads: &[Type]) -> (Symbol, Type, AttrList) {
-        let name = cx.symbol(&self.mangled_name(cx, overloads));
+        let name = cx.symbol(self.mangled_name(cx, overloads));
         (name, self.function_type(cx, overloads), self.attributes(cx, self.result_type(cx, overloads)))
     }
 
