@@ -134,6 +134,13 @@ impl Generator {
         None
     }
 
+    /// Shows a comparison and a value to the outside.
+    fn calls(&mut self) {
+        let (test, value) = (self.comparison(), self.any_varying());
+        let (test, value) = (self.value(format!("zext i1 {test} to i32")), self.extended(&value));
+        self.line(&format!("  call void @use(i32 {test})\n  call void @use(i32 {value})"));
+    }
+
     fn function(mut self) -> Case {
         let (must_progress, has_calls) = (self.one_in(3), self.one_in(3));
         let promises = self.pick(&["", "nounwind willreturn"]);
@@ -176,21 +183,29 @@ impl Generator {
         let result = self.extended(&result);
         let exits = self.pick(&[1, 1, 1, 2, 2, 3]);
         let mut entries = Vec::new();
+        let is_rotated = self.one_in(2);
+        if has_calls && is_rotated {
+            self.calls();
+        }
         for exit in 0..exits {
             let condition = self.condition(natural_test.take());
-            let block = if exit == 0 { "loop".into() } else { format!("body{exit}") };
-            entries.push(format!(
-                "[ {}, %{block} ]",
-                self.pick(&["%k", "%k", "%sum", "%sum.next", &result, &result, "7"])
-            ));
-            self.line(&format!("  br i1 {condition}, label %body{0}, label %exit\nbody{0}:", exit + 1));
-            if has_calls {
-                let (test, value) = (self.comparison(), self.any_varying());
-                let (test, value) = (self.value(format!("zext i1 {test} to i32")), self.extended(&value));
-                self.line(&format!("  call void @use(i32 {test})\n  call void @use(i32 {value})"));
+            let mut block = if exit == 0 { "loop".into() } else { format!("body{exit}") };
+            let mut next = format!("body{}", exit + 1);
+            if is_rotated && exit + 1 == exits {
+                self.line("  br label %latch\nlatch:");
+                (block, next) = ("latch".into(), "loop".into());
+            }
+            let value = self.pick(&["%k", "%k", "%sum", "%sum.next", &result, &result, "7"]);
+            entries.push(format!("[ {value}, %{block} ]"));
+            self.line(&format!("  br i1 {condition}, label %{next}, label %exit"));
+            if next != "loop" {
+                self.line(&format!("{next}:"));
+                if has_calls {
+                    self.calls();
+                }
             }
         }
-        self.line("  br label %latch\nlatch:\n  br label %loop\nexit:");
+        self.line(if is_rotated { "exit:" } else { "  br label %latch\nlatch:\n  br label %loop\nexit:" });
         self.line(&format!("  %result = phi i32 {}", entries.join(", ")));
         if is_nested {
             let (flags, step) = (self.pick(FLAGS), self.pick(STEPS));

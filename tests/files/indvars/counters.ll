@@ -5,11 +5,10 @@ declare void @use(i64)
 declare void @fail() noreturn
 
 ; CHECK-LABEL: @widened(
-; CHECK:        [[N:%.*]] = sext i32 %n to i64
 ; CHECK:        [[I:%.*]] = phi i64
 ; CHECK-NOT:    sext
 ; CHECK:        [[NEXT:%.*]] = add nuw nsw i64 [[I]], 1
-; CHECK-NEXT:   icmp slt i64 [[NEXT]], [[N]]
+; CHECK-NEXT:   icmp {{.*}} i64 [[NEXT]],
 define void @widened(i32 %n) {
 entry:
   br label %loop
@@ -126,4 +125,20 @@ body:
   br i1 %done, label %exit, label %loop
 exit:
   ret i8 %sum.next
+}
+
+; CHECK-LABEL: @equality(
+; CHECK:        icmp ne i64 %next, %n
+define void @equality(i64 %from, i64 %n) {
+entry:
+  %any = icmp slt i64 %from, %n
+  br i1 %any, label %loop, label %exit
+loop:
+  %i = phi i64 [ %from, %entry ], [ %next, %loop ]
+  call void @use(i64 %i)
+  %next = add nsw i64 %i, 1
+  %again = icmp slt i64 %next, %n
+  br i1 %again, label %loop, label %exit
+exit:
+  ret void
 }

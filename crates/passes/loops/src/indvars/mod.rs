@@ -2,9 +2,10 @@
 //!
 //! For each loop, inner ones first: decide the comparisons that the trip count settles, which removes bounds checks;
 //! replace values that are used after the loop by closed forms; test exits before the loop where nothing can tell;
-//! merge counters that move together; and widen those that are extended in every iteration.
+//! merge counters that move together; widen those that are extended in every iteration; and end on an equality.
 
 mod congruent;
+mod exit_test;
 mod exit_values;
 mod predicate;
 mod widen;
@@ -130,6 +131,9 @@ impl Simplifier<'_, '_> {
         self.erase_replaced();
         if self.options.widens && !runs_once {
             self.widen_counters();
+        }
+        if !runs_once && self.test_for_equality().is_some() {
+            self.erase_replaced();
         }
         runs_once
     }
