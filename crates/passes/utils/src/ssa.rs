@@ -39,6 +39,7 @@ pub struct SsaUpdater {
     region: Vec<Block>,
     stack: Vec<(Block, usize)>,
     new_phis: Vec<Inst>,
+    blocks_searched: usize,
 }
 
 impl SsaUpdater {
@@ -57,6 +58,11 @@ impl SsaUpdater {
 
     pub fn is_defined(&self, block: Block) -> bool {
         self.entry(block).is_some_and(|entry| entry.is_defined)
+    }
+
+    /// The work of all queries so far, for callers that have a budget.
+    pub fn blocks_searched(&self) -> usize {
+        self.blocks_searched
     }
 
     /// The phis made for the current variable.
@@ -176,6 +182,7 @@ impl SsaUpdater {
                 self.stack.pop();
             }
         }
+        self.blocks_searched += self.region.len();
         has_cycle
     }
 

@@ -30,7 +30,7 @@ impl Propagator<'_> {
                 self.replace(inst, Query::new(self.env, self.body).simplify_inst(inst)?)
             }
             _ if op.ty.is_vector() => None,
-            Add | Sub | Mul | Shl if !op.has(Flags::NUW | Flags::NSW) => {
+            Add | Sub | Mul | Shl if op.flags.is_empty() && self.may_be_tested(inst) => {
                 let [left, right] = self.operand_ranges(inst, 0)?;
                 self.add_flags(inst, flags_of(never_wraps(op.opcode, &left, &right)))
             }
@@ -43,12 +43,12 @@ impl Propagator<'_> {
                 }
                 range.is_all_non_negative().then(|| self.body.set_op(inst, Op::new(LShr, op.ty).with_flags(op.flags)))
             }
-            SExt | ZExt | SiToFp | UiToFp if !op.has(Flags::NNEG) => {
+            SExt | SiToFp => {
                 let unsigned = if op.ty.is_int() { ZExt } else { UiToFp };
                 let is_non_negative = self.range(first, inst)?.is_all_non_negative();
                 is_non_negative.then(|| self.body.set_op(inst, Op::new(unsigned, op.ty).with_flags(Flags::NNEG)))
             }
-            Trunc if !op.has(Flags::NUW | Flags::NSW) => {
+            Trunc if op.flags.is_empty() && self.may_be_tested(inst) => {
                 let (range, width) = (self.range(first, inst)?, op.ty.int_width()?);
                 let signed = range.smin().significant_bits().max(range.smax().significant_bits()) <= width;
                 self.add_flags(inst, flags_of(NoWrap { unsigned: range.umax().active_bits() <= width, signed }))
@@ -59,6 +59,11 @@ impl Propagator<'_> {
             }
             _ => None,
         }
+    }
+
+    /// False if nothing else uses its operands: `instcombine` then knows as much about them.
+    fn may_be_tested(&self, inst: Inst) -> bool {
+        self.body.operands(inst).iter().any(|operand| operand.is_local() && !self.body.has_one_use(*operand))
     }
 
     fn add_flags(&mut self, inst: Inst, flags: Flags) -> Option<()> {

@@ -152,7 +152,17 @@ impl Propagator<'_> {
     fn visit_compare(&mut self, inst: Inst) -> Option<()> {
         let (op, &[left, right]) = (self.body.op(inst), self.body.operands(inst)) else { return None };
         let (pred, ty) = (op.pred(), self.body.ty(left));
-        let is_relation = left.is_local() && (right.is_local() || ty.is_ptr() && !self.env.cx.is_zero(right));
+        // No branch can have told anything about what is read only to be compared here.
+        let is_read = left.as_inst().is_some_and(|source| {
+            self.body.opcode(source) == Opcode::Load
+                || self.body.opcode(source).is_call() && self.body.intrinsic(source).is_none()
+        });
+        if is_read && right.is_const() && self.body.has_one_use(left) && !pred.is_signed() {
+            return None;
+        }
+        let is_relation = left.is_local()
+            && !self.body.has_one_use(left)
+            && (right.is_local() || ty.is_ptr() && !self.env.cx.is_zero(right));
         let decided = self.paths().compare(pred, left, right, inst, None).or_else(|| {
             let query = Query::new(self.env, self.body).with_dom(self.dom).at(inst);
             (is_relation && op.ty == Type::I1 && self.body.block_count() > 1)
@@ -207,7 +217,9 @@ impl Propagator<'_> {
         let mut variables =
             entries.iter().map(|entry| entry.0).filter(|value| value.is_local() && *value != phi.into());
         let first = variables.next();
-        if let Some(common) = first.filter(|first| variables.all(|value| value == *first)) {
+        let is_plausible =
+            |common: Value| entries.iter().all(|entry| entry.0.is_local() || self.is_tested_near(common, entry.1));
+        if let Some(common) = first.filter(|first| variables.all(|value| value == *first) && is_plausible(*first)) {
             // Each constant must be what the one variable is on that edge anyway.
             let is_everywhere = self.dom.value_dominates(self.body, common, self.body.first_inst(block)?);
             let is_defined = || Query::new(self.env, self.body).never_poison(common);
@@ -252,6 +264,11 @@ impl Propagator<'_> {
         })
     }
 
+    fn is_tested_near(&self, value: Value, block: Block) -> bool {
+        branches_on(self.body, block, value)
+            || self.body.single_pred(block).is_some_and(|pred| branches_on(self.body, pred, value))
+    }
+
     fn constant_on_edge(&mut self, value: Value, from: Block, to: Block) -> Option<Value> {
         let ty = self.body.ty(value);
         let mut paths = self.paths();
@@ -261,8 +278,7 @@ impl Propagator<'_> {
 
     /// Something simpler that a value equals on an edge.
     fn value_on_edge(&mut self, value: Value, from: Block, to: Block) -> Option<Value> {
-        let is_decisive = |block| branches_on(self.body, block, value);
-        if !is_decisive(from) && !self.body.single_pred(from).is_some_and(is_decisive) {
+        if !self.is_tested_near(value, from) {
             return None;
         }
         self.constant_on_edge(value, from, to).or_else(|| {

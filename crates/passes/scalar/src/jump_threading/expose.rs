@@ -58,7 +58,7 @@ impl Threader<'_> {
         let is_inert =
             |inst| !env.may_write(body, inst) && env.falls_through(body, inst) && !body.opcode(inst).is_exception_pad();
         if !(2..=PRED_BUDGET).contains(&body.preds(block).len())
-            || self.headers.contains(block)
+            || self.is_header(block)
             || before().find(|inst| *inst == load || !is_inert(*inst)) != Some(load)
         {
             return false;
@@ -156,7 +156,7 @@ impl Threader<'_> {
         };
         let is_fit = |pred: &Block| body.jump_target(*pred).is_some() && duplicate::can_take_copy(body, *pred, block);
         let Some(pred) = body.incoming(phi).map(|entry| entry.1).find(is_fit) else { return false };
-        if self.copy_cost(block, self.limit).is_none() || body.successors(block).any(|to| self.headers.contains(to)) {
+        if self.copy_cost(block, self.limit).is_none() || body.successors(block).any(|to| self.is_header(to)) {
             return false;
         }
         self.copy(&[pred], block, None);
@@ -175,7 +175,7 @@ impl Threader<'_> {
             || body.first_phi(pred).is_none()
             || body.conditional_branch(pred).is_none()
             || !slice.inputs.iter().any(is_in_pred)
-            || body.successors(pred).any(|to| self.headers.contains(to))
+            || body.successors(pred).any(|to| self.is_header(to))
         {
             return false;
         }
@@ -183,7 +183,7 @@ impl Threader<'_> {
         if left.and_then(|left| self.copy_cost(block, left)).is_none() {
             return false;
         }
-        let (env, headers) = (self.env, &self.headers);
+        let (env, headers) = (self.env, &self.forwarder.headers);
         let decider = super::Decider::new(env, body, &mut self.ranges);
         let outcome = |above: Block| {
             let translate = |input: Value| match body.def(input, Opcode::ICmp).filter(|_| is_in_pred(&input)) {

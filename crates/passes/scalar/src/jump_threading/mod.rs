@@ -17,7 +17,7 @@ mod expose;
 use crate::paths::RangeCache;
 use std::hash::BuildHasher;
 
-use ferropt_ir::{Attr, Block, Body, Env, IdMap, IdSet, Opcode};
+use ferropt_ir::{Attr, Block, Body, Env, IdMap, Opcode};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Run};
 use ferropt_utils::ssa::SsaUpdater;
 use ferropt_utils::{blocks, terminators};
@@ -26,7 +26,7 @@ use smallvec::SmallVec;
 
 use self::decide::{Decider, Outcome, Slice};
 use crate::duplicate;
-use crate::forward::forward;
+use crate::forward::Forwarder;
 use crate::worklist::Worklist;
 
 pub const THRESHOLD: Flag = Flag::new(
@@ -39,6 +39,8 @@ pub const THRESHOLD: Flag = Flag::new(
 const SWITCH_BONUS: u32 = 6;
 /// The copies that one run may make, per block of the function.
 const COPY_BUDGET: usize = 2;
+/// How often the repair of SSA form may pass each block.
+const SEARCH_BUDGET: usize = 64;
 
 pub struct JumpThreading {
     threshold: Option<u32>,
@@ -63,7 +65,11 @@ impl FunctionPass for JumpThreading {
             env,
             limit: self.threshold.unwrap_or(if env.has(Attr::MinSize) { 3 } else { 6 }),
             copies_left: COPY_BUDGET * body.block_count() + 8,
-            headers: dom.rpo().iter().copied().filter(|block| dom.has_cycles() && is_header(block)).collect(),
+            forwarder: Forwarder::new(
+                dom.rpo().iter().copied().filter(|block| dom.has_cycles() && is_header(block)).collect(),
+                true,
+            ),
+            search_limit: SEARCH_BUDGET * (body.block_count() + 64),
             work: Worklist::new(body),
             ranges: RangeCache::default(),
             looked_at: IdMap::new(body.block_bound(), 0),
@@ -86,7 +92,9 @@ struct Threader<'a> {
     /// The size of a block that may be copied.
     limit: u32,
     copies_left: usize,
-    headers: IdSet<Block>,
+    /// How many blocks the repair of SSA form may pass before nothing more is copied.
+    search_limit: usize,
+    forwarder: Forwarder,
     work: Worklist,
     ranges: RangeCache,
     /// A hash of each block as it was when its branch was last examined.
@@ -118,8 +126,8 @@ impl Threader<'_> {
             return true;
         }
         if let Some(pred) = blocks::merge_into_predecessor(self.body, block) {
-            if self.headers.contains(block) {
-                self.headers.insert(pred);
+            if self.is_header(block) {
+                self.forwarder.headers.insert(pred);
             }
             self.work.push(pred);
             self.work.extend(self.body.successors(pred));
@@ -130,8 +138,7 @@ impl Threader<'_> {
             return true;
         }
         match self.body.jump_target(block) {
-            Some(target) if self.headers.contains(block) || self.headers.contains(target) => false,
-            Some(_) => forward(self.body, self.env, block, &mut self.headers, true, &mut self.work),
+            Some(_) => self.forwarder.forward_chain(self.body, self.env, block, &mut self.work),
             None => {
                 self.is_worth_another_look(block)
                     && Slice::of(self.body, block).is_some_and(|slice| self.visit_branch(block, &slice))
@@ -148,6 +155,10 @@ impl Threader<'_> {
             || terminators::constant_target(body, block).is_some()
     }
 
+    fn is_header(&self, block: Block) -> bool {
+        self.forwarder.headers.contains(block)
+    }
+
     fn decider(&mut self) -> Decider<'_> {
         Decider::new(self.env, self.body, &mut self.ranges)
     }
@@ -156,7 +167,7 @@ impl Threader<'_> {
         if let Some(outcome) = self.decider().outcome_in_block(block, slice) {
             return self.fold(block, outcome);
         }
-        if self.copies_left == 0 {
+        if self.copies_left == 0 || self.ssa.blocks_searched() > self.search_limit {
             return false;
         }
         if let Some(pred) = self.body.single_pred(block) {
@@ -186,7 +197,7 @@ impl Threader<'_> {
 
     /// What a copy of a block costs, if it may be made for a total of `limit`.
     fn copy_cost(&self, block: Block, limit: u32) -> Option<u32> {
-        duplicate::copy_cost(self.body, self.env, block, limit).filter(|_| !self.headers.contains(block))
+        duplicate::copy_cost(self.body, self.env, block, limit).filter(|_| !self.is_header(block))
     }
 
     fn limit_for(&self, block: Block) -> u32 {
@@ -218,7 +229,7 @@ impl Threader<'_> {
         let mut edges: SmallVec<[(Block, Block); 8]> =
             known.iter().map(|(outcome, pred)| (outcome.target().unwrap_or(fallback), *pred)).collect();
         edges.retain(|&mut (target, pred)| {
-            may_copy && !self.headers.contains(target) && duplicate::can_take_copy(self.body, pred, block)
+            may_copy && !self.is_header(target) && duplicate::can_take_copy(self.body, pred, block)
         });
         edges.sort_by_key(|edge| edge.0);
         for group in edges.chunk_by(|left, right| left.0 == right.0) {

@@ -24,7 +24,7 @@ const STEP_BUDGET: [u32; 2] = [32, 6];
 const WALK_BUDGET: usize = 16;
 const PHI_BUDGET: usize = 16;
 
-/// What [`Paths`] has found. It stays true as long as no edit adds a path or makes a value less poisonous.
+/// What [`Paths`] has found. It stays true as long as no edit adds a path.
 #[derive(Default)]
 pub struct RangeCache {
     /// Indices into `entries`, which count only if the entry there is for the same value.
@@ -373,7 +373,9 @@ impl<'a> Paths<'a> {
             {
                 self.at(base, inst).filter(|range| !range.contains_zero())
             }
-            (Opcode::Freeze, &[source]) if query.never_undef_or_poison(source) => self.at(source, inst),
+            (Opcode::Freeze, &[source]) if self.dom.is_some() && query.never_undef_or_poison(source) => {
+                self.at(source, inst)
+            }
             (Opcode::ExtractValue, &[pair, index]) if self.env.cx.is_zero(index) => {
                 let (intrinsic, args) = query.intrinsic(pair)?;
                 let op = Op::new(checked_operation(intrinsic)?.0, body.ty(value));

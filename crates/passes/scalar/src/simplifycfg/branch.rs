@@ -27,17 +27,33 @@ impl Simplifier<'_> {
         if !self.settings.simplify_cond_branch || self.keeps_branches {
             return false;
         }
-        if let Some(holds) = self.implied_by_predecessors(block, condition) {
+        // Most branches match no rule. What each needs of the blocks around is checked here, once.
+        let body = &*self.body;
+        let kind = condition.as_inst().map(|inst| body.opcode(inst));
+        let is_short = body.first_inst(block) == condition.as_inst() || is_bare(body, block);
+        let [owns_true, owns_false] = [if_true, if_false].map(|arm| body.preds(arm).len() == 1);
+        let (pred_count, mut after_switch, mut shares_target) = (body.preds(block).len(), false, false);
+        for &pred in body.preds(block) {
+            let above = body.terminator(pred);
+            after_switch |= body.opcode(above) == Opcode::Switch;
+            shares_target |= body.opcode(above) == Opcode::CondBr
+                && body.operands(above)[1..]
+                    .iter()
+                    .any(|target| *target == if_true.into() || *target == if_false.into());
+        }
+        if pred_count == 1
+            && let Some(holds) = self.implied_by_predecessors(block, condition)
+        {
             return self.jump(block, if holds { if_true } else { if_false });
         }
-        self.follow_predecessor_dispatch(block)
-            || self.join_predecessor_dispatch(block)
-            || self.chain_to_switch(block)
-            || self.join_predecessor_branch(block)
-            || self.hoist_common_code(block)
-            || self.branch_to_selects(block)
-            || self.thread_known_condition(block)
-            || self.join_mirrored_branches(block)
+        after_switch && self.follow_predecessor_dispatch(block)
+            || is_short && self.join_predecessor_dispatch(block)
+            || matches!(kind, Some(Opcode::And | Opcode::Or | Opcode::Select)) && self.chain_to_switch(block)
+            || shares_target && self.join_predecessor_branch(block)
+            || owns_true && owns_false && self.hoist_common_code(block)
+            || (owns_true || owns_false) && self.branch_to_selects(block)
+            || pred_count > 1 && self.thread_known_condition(block)
+            || owns_true && owns_false && self.join_mirrored_branches(block)
     }
 
     fn implied_by_predecessors(&self, block: Block, condition: Value) -> Option<bool> {
@@ -61,9 +77,7 @@ impl Simplifier<'_> {
         let body = &*self.body;
         let (condition, if_true, if_false) = body.conditional_branch(block).expect("the block ends in one");
         let is_own = condition.as_inst().is_some_and(|inst| body.block_of(inst) == block);
-        if body.preds(block).len() < 2
-            || self.headers.contains(block)
-            || is_own && body.def(condition, Opcode::Phi).is_none()
+        if body.preds(block).len() < 2 || self.is_header(block) || is_own && body.def(condition, Opcode::Phi).is_none()
         {
             return false;
         }
@@ -112,7 +126,7 @@ impl Simplifier<'_> {
         let mut candidates = body.preds(block).iter().filter_map(|pred| shared_with(*pred)).peekable();
         if candidates.peek().is_none()
             || !self.settings.speculate_blocks
-            || self.headers.contains(block)
+            || self.is_header(block)
             || [if_true, if_false].contains(&block)
             || body.is_address_taken(block)
         {
@@ -128,9 +142,9 @@ impl Simplifier<'_> {
             let own_cost = own.map_or(0, |inst| self.costs.speculation(body, inst).min(1));
             let copies = if is_only_pred { 1 } else { body.preds(block).len() as u32 };
             let limit = own_cost + self.settings.bonus_insts / copies;
-            (phis_agree(body, shared, pred, block) || is_bare && differing().count() <= SELECT_BUDGET)
+            speculation_cost(body, self.env, block, body.terminator(pred), limit, None).is_some()
+                && (phis_agree(body, shared, pred, block) || is_bare && differing().count() <= SELECT_BUDGET)
                 && !is_predictable(body, body.terminator(pred), skips_on_true)
-                && speculation_cost(body, self.env, block, body.terminator(pred), limit, None).is_some()
         };
         let Some((pred, shared)) = candidates.find(is_worthwhile) else { return false };
         drop(candidates);

@@ -13,10 +13,12 @@ const LEAF_BUDGET: usize = 256;
 const RANGE_BUDGET: u64 = 8;
 
 type Constants = SmallVec<[ApInt; 2]>;
+/// A condition, and its [`membership`].
+type Leaf = (Value, Option<(Value, Constants)>);
 
 /// The two sides of an `or` of booleans, or of an `and`, in either spelling.
 #[inline]
-pub fn logical_operands(body: &Body, value: Value, is_or: bool) -> Option<[Value; 2]> {
+fn logical_operands(body: &Body, value: Value, is_or: bool) -> Option<[Value; 2]> {
     let inst = value.as_inst()?;
     match (body.opcode(inst), body.operands(inst), is_or) {
         (Opcode::Or, &[left, right], true) | (Opcode::And, &[left, right], false) => Some([left, right]),
@@ -69,7 +71,7 @@ impl Simplifier<'_> {
     fn convert_chain(&mut self, block: Block, is_or: bool) -> Option<()> {
         let body = &*self.body;
         let (condition, if_true, if_false) = body.conditional_branch(block)?;
-        let mut leaves: SmallVec<[(Value, Option<(Value, Constants)>); 4]> = SmallVec::new();
+        let mut leaves: SmallVec<[Leaf; 4]> = SmallVec::new();
         let mut stack: SmallVec<[Value; 8]> = smallvec![condition];
         for _ in 0..2 * LEAF_BUDGET {
             let Some(value) = stack.pop() else { break };
@@ -78,7 +80,7 @@ impl Simplifier<'_> {
                 None => leaves.push((value, membership(body, value, is_or))),
             }
         }
-        let subject_of = |leaf: &(Value, Option<(Value, Constants)>)| leaf.1.as_ref().map(|test| test.0);
+        let subject_of = |leaf: &Leaf| leaf.1.as_ref().map(|test| test.0);
         let subject = leaves.iter().take(2).filter_map(subject_of).find(|subject| {
             let count = leaves.iter().filter(|leaf| subject_of(leaf) == Some(*subject)).count();
             stack.is_empty() && count >= 2 && count + 1 >= leaves.len()

@@ -69,10 +69,6 @@ impl Simplifier<'_> {
     pub(super) fn follow_predecessor_dispatch(&mut self, block: Block) -> bool {
         let body = &*self.body;
         let Some(pred) = body.single_pred(block) else { return false };
-        // Between two branches, implication has had its turn.
-        if body.conditional_branch(pred).is_some() && body.conditional_branch(block).is_some() {
-            return false;
-        }
         let Some(value) = dispatched_value(body, pred) else { return false };
         let (terminator, above) = (body.terminator(block), body.terminator(pred));
         let is_default = body.successors(pred).next() == Some(block);
@@ -115,7 +111,7 @@ impl Simplifier<'_> {
         let is_partner = |pred: &Block| dispatched_value(body, *pred) == Some(value) && owns_condition(body, *pred);
         let preds = body.preds(block);
         let Some(pred) = preds.iter().copied().find(is_partner) else { return false };
-        if self.headers.contains(block)
+        if self.is_header(block)
             || body.has_edge(block, block)
             || preds.len() > 1 && preds.len() * body.operands(terminator).len() > 2 * CASE_BUDGET
         {
@@ -157,13 +153,17 @@ impl Simplifier<'_> {
             }
         };
         let mut unhandled: FxHashSet<Value> = cases.iter().map(|case| case.0).collect();
-        for index in (2..2 * count + 2).step_by(2) {
-            let constant = body.operand(switch, index);
+        let only = if let [(constant, _)] = cases[..] { Some(constant) } else { None };
+        let is_affected = |case: &(usize, (Value, Block))| {
+            case.1.1 == block || only.map_or_else(|| unhandled.contains(&case.1.0), |only| only == case.1.0)
+        };
+        let affected: SmallVec<[_; 4]> = body.switch_cases(switch).enumerate().filter(is_affected).collect();
+        for (index, (constant, old)) in affected {
             let is_shared = unhandled.remove(&constant);
-            if body.block_operand(switch, index + 1) == block {
+            if old == block {
                 let target = cases.iter().find(|case| is_shared && case.0 == constant).map_or(default, |case| case.1);
                 enter(body, target);
-                body.set_operand(switch, index + 1, target);
+                body.set_operand(switch, 2 * index + 3, target);
             }
         }
         if body.switch_default(switch) == block {

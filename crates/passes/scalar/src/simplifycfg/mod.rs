@@ -1,7 +1,7 @@
 //! `simplifycfg`: removes blocks and branches.
 //!
-//! One depth-first search cuts code after undefined behaviour, deletes what is unreachable, finds the loop headers and
-//! queues the blocks in reverse post-order. Each block is then offered to the rules for its terminator. A rule that
+//! Code after undefined behaviour is cut. One depth-first search then deletes what is unreachable, finds the loop headers
+//! and queues the blocks in reverse post-order. Each block is then offered to the rules for its terminator. A rule that
 //! fires queues the blocks around it again, so the work is proportional to the blocks plus the changes.
 
 mod branch;
@@ -17,14 +17,14 @@ mod undefined;
 
 use ferropt_analysis::Query;
 use ferropt_analysis::cost::Costs;
-use ferropt_ir::{Attr, Block, Body, Env, IdSet, Inst, Opcode};
+use ferropt_ir::{Attr, Block, Body, Env, IdSet, Inst, Opcode, Value};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Params, Run};
 use ferropt_utils::ssa::SsaUpdater;
 use ferropt_utils::{blocks, terminators};
 use smallvec::{SmallVec, smallvec};
 
 use crate::dedup_phis::DedupPhis;
-use crate::forward::{forward, forwarded_target};
+use crate::forward::Forwarder;
 use crate::worklist::Worklist;
 
 const fn switch(name: &'static str, help: &'static str) -> Flag {
@@ -90,11 +90,9 @@ impl SimplifyCfg {
 
 impl FunctionPass for SimplifyCfg {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
+        undefined::cut_after_undefined(body, env);
         if body.block_count() == 1 {
-            let block = body.entry();
-            undefined::cut_after_undefined(body, env, block);
-            undefined::trim_before_unreachable(body, env, block);
-            return;
+            return undefined::trim_before_unreachable(body, env, body.entry());
         }
         let blocks_before = body.block_count();
         let mut simplifier = Simplifier {
@@ -102,9 +100,9 @@ impl FunctionPass for SimplifyCfg {
             settings: self,
             costs: Costs::new(env),
             keeps_branches: env.has(Attr::OptForFuzzing),
-            headers: IdSet::default(),
+            forwarder: Forwarder::new(IdSet::default(), self.keep_loops),
             work: Worklist::new(body),
-            chained: IdSet::default(),
+
             ssa: SsaUpdater::default(),
             body,
         };
@@ -121,11 +119,9 @@ struct Simplifier<'a> {
     costs: Costs<'a>,
     /// A fuzzer learns from which branches are taken.
     keeps_branches: bool,
-    /// The targets of backward edges.
-    headers: IdSet<Block>,
+    forwarder: Forwarder,
     work: Worklist,
-    /// Empty blocks that were tried as part of a run already.
-    chained: IdSet<Block>,
+
     ssa: SsaUpdater,
 }
 
@@ -135,7 +131,7 @@ impl Simplifier<'_> {
         self.merge_exits(Opcode::Ret);
         self.merge_exits(Opcode::Resume);
         let changes = self.drain_queue();
-        if !self.settings.twins.merge(self.body, self.env, run, |block| self.headers.contains(block)) {
+        if !self.settings.twins.merge(self.body, self.env, run, |block| self.forwarder.headers.contains(block)) {
             return changes;
         }
         self.work.extend(self.body.blocks());
@@ -179,7 +175,7 @@ impl Simplifier<'_> {
             }
             *left -= 1;
             match self.body.operand(*terminator, *left as usize).as_block() {
-                Some(next) if open.contains(next) => _ = self.headers.insert(next),
+                Some(next) if open.contains(next) => _ = self.forwarder.headers.insert(next),
                 Some(next) if !self.work.contains(next) => {
                     open.insert(next);
                     path.push(self.enter(next));
@@ -195,8 +191,10 @@ impl Simplifier<'_> {
 
     #[inline]
     fn enter(&mut self, block: Block) -> (Block, Inst, u32) {
-        undefined::cut_after_undefined(self.body, self.env, block);
-        if let Some(target) = terminators::constant_target(self.body, block) {
+        let is_constant = |condition: &Value| condition.is_const();
+        if self.body.operands(self.body.terminator(block)).first().is_some_and(is_constant)
+            && let Some(target) = terminators::constant_target(self.body, block)
+        {
             terminators::jump_instead(self.body, self.env, block, target);
         }
         let terminator = self.body.terminator(block);
@@ -226,7 +224,11 @@ impl Simplifier<'_> {
             }
         }
         match self.body.opcode(self.body.terminator(block)) {
-            Opcode::Br => self.absorb_successors(block) || self.forward_chain(block) || self.merge_landing_pad(block),
+            Opcode::Br => {
+                self.absorb_successors(block)
+                    || self.forwarder.forward_chain(self.body, self.env, block, &mut self.work)
+                    || self.merge_landing_pad(block)
+            }
             Opcode::CondBr => self.simplify_branch(block),
             Opcode::Switch => self.simplify_switch(block),
             Opcode::IndirectBr => self.simplify_computed_jump(block),
@@ -244,24 +246,6 @@ impl Simplifier<'_> {
             is_longer = true;
         }
         is_longer
-    }
-
-    /// Forwards a run of empty blocks from its far end, so that each edge moves once.
-    #[inline]
-    fn forward_chain(&mut self, block: Block) -> bool {
-        let Some(mut next) = forwarded_target(self.body, block) else { return false };
-        let mut chain: SmallVec<[Block; 8]> = SmallVec::new();
-        while let Some(after) = forwarded_target(self.body, next).filter(|_| next != block && self.chained.insert(next))
-        {
-            chain.push(next);
-            next = after;
-        }
-        let mut is_changed = false;
-        for &member in chain.iter().rev() {
-            is_changed |=
-                forward(self.body, self.env, member, &mut self.headers, self.settings.keep_loops, &mut self.work);
-        }
-        forward(self.body, self.env, block, &mut self.headers, self.settings.keep_loops, &mut self.work) || is_changed
     }
 
     /// Removes phis with one value, and edges on which a phi leads to undefined behaviour.
@@ -286,6 +270,11 @@ impl Simplifier<'_> {
             }
         }
         is_changed
+    }
+
+    #[inline]
+    fn is_header(&self, block: Block) -> bool {
+        self.forwarder.headers.contains(block)
     }
 
     #[inline]

@@ -45,7 +45,9 @@ pub fn speculation_cost(
             .filter(|inst| !body.opcode(*inst).is_terminator() && Some(*inst) != except && !is_assume(*inst))
     };
     let (costs, mut total) = (Costs::new(env), 0);
-    for (count, inst) in speculated().enumerate() {
+    // What cannot be speculated mostly comes last.
+    let backwards = body.insts_rev(block).skip(1).filter(|inst| Some(*inst) != except && !is_assume(*inst));
+    for (count, inst) in backwards.enumerate() {
         match body.opcode(inst) {
             Opcode::ICmp if body.single_user(inst).is_some_and(is_assume) => {}
             Opcode::Call if !env.call_has(body, inst, Attr::Speculatable) => return None,
@@ -77,6 +79,9 @@ pub fn speculation_cost(
 fn repeatable_store(body: &Body, env: Env<'_>, arm: Block, branch: Inst) -> Option<(Inst, Inst)> {
     let is_plain_store = |inst: &Inst| body.opcode(*inst) == Opcode::Store && body.op(*inst).is_simple();
     let store = body.prev_inst(body.terminator(arm)).filter(is_plain_store)?;
+    if body.operand(store, 1).is_local() && body.has_one_use(body.operand(store, 1)) {
+        return None;
+    }
     let mut before = body.insts_rev(body.block_of(branch)).take(STORE_BUDGET);
     let earlier = before.find(|inst| env.may_write(body, *inst)).filter(is_plain_store)?;
     let is_same = body.operand(earlier, 1) == body.operand(store, 1)

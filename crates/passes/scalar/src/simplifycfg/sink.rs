@@ -147,7 +147,7 @@ impl Simplifier<'_> {
         }
         let preds: SmallVec<[Block; 4]> =
             body.preds(block).iter().copied().filter(|pred| body.jump_target(*pred).is_some()).collect();
-        if preds.len() < 2 || self.headers.contains(block) || preds.contains(&block) {
+        if preds.len() < 2 || self.is_header(block) || preds.contains(&block) {
             return false;
         }
         let mut rows: Vec<Row> = Vec::new();

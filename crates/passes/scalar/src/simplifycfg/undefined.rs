@@ -15,25 +15,38 @@ fn is_bad_address(env: Env<'_>, address: Value) -> bool {
     address == Value::NULL && !env.is_null_valid(0) || env.cx.is_undef_or_poison(address)
 }
 
-/// Ends a block at its first instruction that cannot run or cannot return, and weakens an `invoke` that ends it.
+/// Ends blocks at instructions that cannot run or cannot return, and weakens `invoke`s.
+pub fn cut_after_undefined(body: &mut Body, env: Env<'_>) {
+    for inst in (1..body.inst_bound()).map(Inst::from_index) {
+        if matches!(body.opcode(inst), Opcode::Store | Opcode::Call | Opcode::Invoke) {
+            if let Some(first) = first_undefined(body, env, inst).filter(|first| body.is_placed(*first)) {
+                terminators::change_to_unreachable(body, first);
+            } else if body.opcode(inst) == Opcode::Invoke && body.is_placed(inst) {
+                weaken_invoke(body, env, body.block_of(inst));
+            }
+        }
+    }
+}
+
+/// The store or call itself if it cannot run, or what follows it if it cannot return.
 #[inline]
-pub fn cut_after_undefined(body: &mut Body, env: Env<'_>, block: Block) {
-    let first_dead = body.insts(block).find_map(|inst| match body.opcode(inst) {
-        Opcode::Store => (is_bad_address(env, body.operand(inst, 1)) && !body.op(inst).is_volatile()).then_some(inst),
-        Opcode::Call if body.intrinsic(inst) == Some(Intrinsic::Assume) => {
+fn first_undefined(body: &Body, env: Env<'_>, inst: Inst) -> Option<Inst> {
+    let op = body.op(inst);
+    match (op.opcode, op.intrinsic()) {
+        (Opcode::Store, _) => (is_bad_address(env, body.operand(inst, 1)) && !op.is_volatile()).then_some(inst),
+        (_, Some(Intrinsic::Assume)) => {
             let condition = body.arg(inst, 0);
             (condition == Value::FALSE || env.cx.is_undef_or_poison(condition)).then_some(inst)
         }
-        Opcode::Call | Opcode::Invoke if is_bad_address(env, body.callee(inst)) => Some(inst),
-        Opcode::Call if env.call_has(body, inst, Attr::NoReturn) && body.op(inst).tail_kind() != TailKind::MustTail => {
+        (
+            _,
+            Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::NoAliasScopeDecl | Intrinsic::Memcpy),
+        ) => None,
+        _ if is_bad_address(env, body.callee(inst)) => Some(inst),
+        (Opcode::Call, _) if env.call_has(body, inst, Attr::NoReturn) && op.tail_kind() != TailKind::MustTail => {
             body.next_inst(inst).filter(|next| body.opcode(*next) != Opcode::Unreachable)
         }
         _ => None,
-    });
-    if let Some(inst) = first_dead {
-        terminators::change_to_unreachable(body, inst);
-    } else if body.opcode(body.terminator(block)) == Opcode::Invoke {
-        weaken_invoke(body, env, block);
     }
 }
 
@@ -47,7 +60,9 @@ fn weaken_invoke(body: &mut Body, env: Env<'_>, block: Block) {
     }
     if !env.may_unwind(body, invoke) && !catches_hardware_faults(env) {
         let call = terminators::invoke_to_call(body, invoke);
-        dead::erase_if_dead(body, env, call);
+        if dead::is_trivially_dead(body, env, call) {
+            body.erase(call);
+        }
     }
 }
 
