@@ -46,3 +46,15 @@ define i32 @ordered(ptr %p) {
   %r = add i32 %a, %b
   ret i32 %r
 }
+
+; The first sum is the only user of its operand until the second load is removed.
+; CHECK-LABEL: @twins_once_loads_merge(
+; CHECK: mul i32 %x, %x
+define i32 @twins_once_loads_merge(ptr %p) {
+  %a = load i32, ptr %p
+  %x = add i32 %a, 1
+  %b = load i32, ptr %p
+  %y = add i32 %b, 1
+  %r = mul i32 %x, %y
+  ret i32 %r
+}

@@ -159,7 +159,7 @@ impl AliasAnalysis<'_> {
 
     fn trace(&mut self, body: &Body, pointer: Value, depth: u32) -> Address {
         let (env, ty) = (self.env, body.ty(pointer));
-        let width = env.cx.index_width(ty);
+        let width = if ty == Type::PTR { self.index_width } else { env.cx.index_width(ty) };
         let opaque = |object| Address::opaque(pointer, object, width);
         let unknown = Object { value: pointer, origin: Origin::Unknown };
         if !ty.is_ptr() || depth == 0 {
@@ -170,6 +170,9 @@ impl AliasAnalysis<'_> {
             return Address { root, offset, is_exact: offset == 0, ..opaque(classify(env, body, pointer)) };
         }
         let address = match pointer.as_inst() {
+            Some(inst) if body.opcode(inst) == Opcode::Load => {
+                opaque(Object { value: pointer, origin: Origin::Fetched })
+            }
             Some(inst) if matches!(body.opcode(inst), Opcode::Phi | Opcode::Select) => {
                 opaque(self.merged_object(body, inst))
             }
@@ -193,6 +196,7 @@ impl AliasAnalysis<'_> {
         };
         if self.addresses.is_empty() {
             self.address_index = ValueMap::new(body, 0);
+            self.calls.reset(body.inst_bound());
             self.addresses.reserve(body.count_of(Opcode::Load) + body.count_of(Opcode::Store));
         }
         self.addresses.push(address);

@@ -16,7 +16,7 @@ mod tags;
 
 use std::sync::Arc;
 
-use ferropt_ir::{Block, Body, DomTree, Env, IdMap, Inst, Intrinsic, Md, MdKind, MdSet, Value, ValueMap};
+use ferropt_ir::{Block, Body, DomTree, Env, IdMap, Inst, Intrinsic, Md, MdKind, MdSet, Type, Value, ValueMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -48,6 +48,8 @@ struct TagVerdict {
 /// values, and when the CFG changes. After other edits, see [`Self::forget_escapes`] and [`Self::forget_addresses`].
 pub struct AliasAnalysis<'m> {
     env: Env<'m>,
+    /// Of address space 0.
+    index_width: u32,
     /// Indices in `addresses`, plus one. Those up to `stale_addresses` are forgotten.
     address_index: ValueMap<u32>,
     addresses: Vec<Address>,
@@ -71,6 +73,7 @@ impl<'m> AliasAnalysis<'m> {
     pub fn new(env: Env<'m>) -> Self {
         Self {
             env,
+            index_width: env.cx.index_width(Type::PTR),
             address_index: ValueMap::default(),
             addresses: Vec::new(),
             stale_addresses: 0,

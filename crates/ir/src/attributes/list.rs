@@ -1,5 +1,8 @@
 //! Interned attribute sets and lists.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 
 use super::{Attr, Attrs};
@@ -71,11 +74,14 @@ type Slots = SmallVec<[AttrSet; 6]>;
 pub struct AttributeTables {
     sets: Interner<Attrs>,
     lists: Interner<Slots>,
+    /// Whether any set has `returns_twice`.
+    has_returns_twice: AtomicBool,
 }
 
 impl Default for AttributeTables {
     fn default() -> Self {
-        let tables = Self { sets: Interner::default(), lists: Interner::default() };
+        let tables =
+            Self { sets: Interner::default(), lists: Interner::default(), has_returns_twice: AtomicBool::new(false) };
         assert_eq!(tables.sets.intern(Attrs::default()), AttrSet::EMPTY.0);
         assert_eq!(tables.lists.intern(Slots::new()), AttrList::EMPTY.0);
         tables
@@ -88,7 +94,16 @@ impl Context {
             return AttrSet::EMPTY;
         }
         attrs.sort_strings(self);
+        if attrs.has(Attr::ReturnsTwice) {
+            self.attributes.has_returns_twice.store(true, Relaxed);
+        }
         AttrSet(self.attributes.sets.intern(attrs))
+    }
+
+    /// False if nothing in the module is marked `returns_twice`, which spares a search for calls of `setjmp`.
+    #[inline]
+    pub fn has_returns_twice(&self) -> bool {
+        self.attributes.has_returns_twice.load(Relaxed)
     }
 
     #[inline]

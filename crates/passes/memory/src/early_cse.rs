@@ -84,7 +84,7 @@ impl Walk<'_> {
     #[inline]
     fn visit(&mut self, body: &mut Body, inst: Inst) {
         match self.values.visit(body, inst) {
-            Verdict::Gone => {}
+            Verdict::Gone | Verdict::Unique => {}
             Verdict::New(row) => {
                 self.values.record(row, inst, 0);
                 if body.opcode(inst) == Opcode::Call {

@@ -47,7 +47,9 @@ pub fn level_text(level: Level, phase: Phase) -> String {
         format!("check-lowered,globaldce,inferattrs,lower-expect,sroa,{TIDY}"),
         only(is_thorough, if may_grow { "ipsccp<func-spec>" } else { "ipsccp<no-func-spec>" }),
         only(is_thorough, "globalopt,globaldce"),
-        format!("cgscc(devirt<2>(inline,sroa,early-cse<memssa>,{COMBINE},{TIDY},{while_inlining}function-attrs))"),
+        format!(
+            "cgscc(devirt<2>(inline,sroa,early-cse<memssa;shallow>,{COMBINE},{TIDY},{while_inlining}function-attrs))"
+        ),
         only(level == Level::O3 || phase == Phase::Link, "argpromotion,sroa"),
         only(is_thorough, "deadargelim"),
         "globalopt".into(),

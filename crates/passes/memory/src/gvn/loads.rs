@@ -34,7 +34,7 @@ impl Walk<'_> {
         let (op, location) = (body.op(load), self.aa.location(body, load));
         let mut passed = PassedLoad::of(body, load, location.address.root);
         if op.is_unordered()
-            && self.may_have_source(body, &location)
+            && (self.blocks[self.values.block].follows_header || self.may_have_source(body, &location))
             && let Some(value) = self.find_value(body, load, location, index)
         {
             // The value may now be poison where this load's was, but a later load's is not.
@@ -51,7 +51,6 @@ impl Walk<'_> {
     fn may_have_source(&self, body: &Body, location: &Location) -> bool {
         self.footprints.may_overlap(location)
             || location.object().origin <= Origin::Allocation
-            || self.blocks[self.values.block].follows_header
             || location.address.variables().any(|value| body.def(value, Opcode::Phi).is_some())
     }
 
@@ -84,7 +83,9 @@ impl Walk<'_> {
         for &pred in &preds {
             if self.is_edge_live(pred, join.block) {
                 let there = self.aa.translate(body, &join.location, pred, join.block)?;
-                if !self.is_available(body, load, (pred, there), (join.block, &join.location))
+                let is_searched =
+                    self.values.order.is_retreating_edge(pred, join.block) || self.may_have_source(body, &there);
+                if !(is_searched && self.is_available(body, load, (pred, there), (join.block, &join.location)))
                     && (lacking.replace(pred).is_some() || !self.may_insert_load(body, load, join, pred))
                 {
                     return None;

@@ -177,7 +177,7 @@ impl<'m> Walk<'m> {
             self.aa.forget_addresses();
         }
         match verdict {
-            Verdict::Gone => return,
+            Verdict::Gone | Verdict::Unique => return,
             Verdict::New(row) => match is_join.then(|| self.merge_computation(body, inst)).flatten() {
                 Some(phi) => {
                     // A later twin could not take a flag away from what the phi merges.
@@ -186,6 +186,7 @@ impl<'m> Walk<'m> {
                     }
                     return self.values.replace(body, inst, phi);
                 }
+                None if opcode.is_pure() => return self.values.record(row, inst, 0),
                 None => self.values.record(row, inst, 0),
             },
             Verdict::ReadingCall => {
@@ -201,6 +202,7 @@ impl<'m> Walk<'m> {
                 self.values.record(row, inst, 0);
             }
             Verdict::Other if opcode == Opcode::Load => return self.visit_load(body, inst),
+            Verdict::Other if opcode.is_terminator() && !opcode.is_call() => return,
             Verdict::Other => {
                 if let Some(written) = self.aa.written_by(body, inst) {
                     self.footprints.add(&written);

@@ -191,7 +191,7 @@ impl Walk<'_> {
     fn consult_writer(&mut self, body: &Body, load: Inst, location: &Location, writer: Inst) -> Option<Finding> {
         let is_clobber = self.aa.may_write(body, writer, location);
         // A location that never changes has no clobber, but may still have a source.
-        if !is_clobber && !(self.search.is_invariant && body.opcode(writer) == Opcode::Store) {
+        if !(is_clobber || self.search.is_invariant && body.opcode(writer) == Opcode::Store) {
             return None;
         }
         let source = self.written_source(body, writer, location, body.ty(load), !body.op(load).is_simple());

@@ -9,7 +9,7 @@ mod table;
 use std::sync::Arc;
 
 use ferropt_analysis::Query;
-use ferropt_ir::{Attr, Block, Body, DomTree, Env, Flags, IdMap, Inst, Intrinsic, Opcode, Value, ValueMap};
+use ferropt_ir::{Attr, Block, Body, DomTree, Env, Flags, IdMap, IdSet, Inst, Intrinsic, Opcode, Value, ValueMap};
 use ferropt_utils::{dead, merge};
 
 pub use self::table::{Expression, Row, Table, is_live};
@@ -48,11 +48,21 @@ pub fn has_repeats(body: &Body) -> bool {
         })
 }
 
+/// Whether a pure instruction is the only user of an operand, so that it has no twin. A `select` may have one that
+/// tests the opposite condition.
+#[inline]
+fn is_alone(body: &Body, inst: Inst) -> bool {
+    let opcode = body.opcode(inst);
+    opcode.is_pure() && opcode != Opcode::Select && body.operands(inst).iter().any(|&operand| body.has_one_use(operand))
+}
+
 /// What is left to do with an instruction.
 pub enum Verdict {
     Gone,
     /// It computes a value from its operands alone, and nothing that dominates it does the same.
     New(Row),
+    /// It is pure, and so far the only user of an operand.
+    Unique,
     /// It is a call that only reads memory.
     ReadingCall,
     Other,
@@ -74,6 +84,8 @@ pub struct Numbering<'m> {
     edge_facts: IdMap<Block, Option<(Value, Value)>>,
     /// Instructions that lost a use. They stay until the end, in case they are needed again.
     suspects: Vec<Inst>,
+    /// Those that were [`Verdict::Unique`]. They enter the table only if that operand gets more uses.
+    unlisted: IdSet<Inst>,
 }
 
 impl<'m> Numbering<'m> {
@@ -90,6 +102,7 @@ impl<'m> Numbering<'m> {
             learned: Vec::new(),
             edge_facts: if body.block_count() > 1 { IdMap::new(body.block_bound(), None) } else { IdMap::default() },
             suspects: Vec::new(),
+            unlisted: IdSet::new(body.inst_bound()),
         }
     }
 
@@ -122,6 +135,10 @@ impl<'m> Numbering<'m> {
         }
         match opcode {
             Opcode::Call => self.visit_call(body, inst),
+            _ if self.strength != Strength::Full && is_alone(body, inst) => {
+                self.unlisted.insert(inst);
+                Verdict::Unique
+            }
             Opcode::ICmp | Opcode::FCmp if self.is_decided_by_inverse(body, inst) => Verdict::Gone,
             _ if opcode.is_pure() => self.look_up(body, inst),
             _ => Verdict::Other,
@@ -234,6 +251,13 @@ impl<'m> Numbering<'m> {
     }
 
     pub fn replace(&mut self, body: &mut Body, inst: Inst, value: Value) {
+        if let Some(user) = body.single_use(value).map(|slot| body.user(slot))
+            && self.unlisted.remove(user)
+            && self.order.dominates(body.block_of(user), self.block)
+        {
+            let row = self.table.row(&Expression::of(body, user));
+            self.table.add(row, &self.order, body.block_of(user), user.into(), 0);
+        }
         body.replace_all_uses(inst, value);
         self.erase(body, inst);
     }
