@@ -82,3 +82,28 @@ zero:
 done:
   ret void
 }
+
+; Rust's drop flags: only the first two calls have something to clean up.
+; CHECK-LABEL: @drop_flag(
+; CHECK-NOT: br i1
+; CHECK: call void @take(i32 9)
+; CHECK-NOT: br i1
+define void @drop_flag() personality ptr @get {
+first:
+  invoke void @take(i32 1) to label %second unwind label %pad
+second:
+  invoke void @take(i32 2) to label %third unwind label %pad
+third:
+  invoke void @take(i32 3) to label %done unwind label %pad
+pad:
+  %is_owned = phi i1 [ true, %first ], [ true, %second ], [ false, %third ]
+  %exception = landingpad { ptr, i32 } cleanup
+  br i1 %is_owned, label %drop, label %leave
+drop:
+  call void @take(i32 9)
+  br label %leave
+leave:
+  resume { ptr, i32 } %exception
+done:
+  ret void
+}

@@ -22,7 +22,7 @@ pub fn copy_cost(body: &Body, env: Env<'_>, block: Block, limit: u32) -> Option<
     let mut cost = 0;
     for (count, inst) in body.insts(block).take_while(|inst| *inst != terminator).enumerate() {
         let is_call = body.opcode(inst) == Opcode::Call;
-        let is_unique = body.opcode(inst).is_exception_pad()
+        let is_unique = matches!(body.opcode(inst), Opcode::CatchPad | Opcode::CleanupPad)
             || body.opcode(inst) == Opcode::Alloca
             || body.ty(inst) == Type::TOKEN
             || is_call && (env.call_has(body, inst, Attr::NoDuplicate) || env.is_convergent(body, inst));
@@ -46,7 +46,7 @@ pub fn can_take_copy(body: &Body, pred: Block, block: Block) -> bool {
 }
 
 /// Leads `preds` to a copy of `block`, and returns the copy. With a `target`, the copy jumps there; without, it ends
-/// as the original does. `block` must be no loop header.
+/// as the original does. `block` must be no loop header. If it is a landing pad, its other predecessors may change.
 pub fn copy_for_preds(
     body: &mut Body,
     env: Env<'_>,

@@ -232,7 +232,9 @@ impl Threader<'_> {
             may_copy && !self.is_header(target) && duplicate::can_take_copy(self.body, pred, block)
         });
         edges.sort_by_key(|edge| edge.0);
-        for group in edges.chunk_by(|left, right| left.0 == right.0) {
+        // Splitting a landing pad gives it other predecessors.
+        let groups = if self.body.is_exception_pad(block) { 1 } else { edges.len() };
+        for group in edges.chunk_by(|left, right| left.0 == right.0).take(groups) {
             let preds: SmallVec<[Block; 4]> = group.iter().map(|edge| edge.1).collect();
             if preds.len() == self.body.preds(block).len() {
                 return self.fold(block, Outcome::To(group[0].0));
