@@ -4,6 +4,7 @@ use ferropt_ir::{Block, Body, Env, IdSet, Inst, MdKind, Value};
 use ferropt_utils::edges;
 use smallvec::{SmallVec, smallvec};
 
+use crate::loop_id;
 use crate::worklist::Worklist;
 
 /// The phi entries that forwarding one block may add. More make register allocation slow, for one jump less.
@@ -79,10 +80,8 @@ impl Forwarder {
         }
         let loop_id = body.attachment(body.terminator(block), MdKind::LOOP);
         let can_skip = |&pred: &Block| {
-            let has_other_loop =
-                || body.attachment(body.terminator(pred), MdKind::LOOP).is_some_and(|id| Some(id) != loop_id);
             edges::can_redirect(body, pred)
-                && !(loop_id.is_some() && has_other_loop())
+                && !loop_id::conflicts(body, body.terminator(pred), loop_id)
                 && body.phis(target).all(|phi| value_without(body, env, phi, pred, block).is_some())
         };
         let preds: SmallVec<[Block; 8]> = body.preds(block).iter().copied().filter(can_skip).collect();
@@ -95,9 +94,7 @@ impl Forwarder {
             });
             body.redirect_edges(pred, block, target);
             body.remove_incoming_from(block, pred);
-            if loop_id.is_some() {
-                body.set_attachment(body.terminator(pred), MdKind::LOOP, loop_id);
-            }
+            loop_id::inherit(body, body.terminator(pred), loop_id);
             work.push(pred);
         }
         if !preds.is_empty() && headers.contains(block) {

@@ -9,6 +9,7 @@ mod duplicate;
 mod forward;
 mod instsimplify;
 mod jump_threading;
+mod loop_id;
 mod lower_expect;
 mod paths;
 mod reassociate;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::select::{is_predictable, speculation_cost};
 use super::{Simplifier, is_bare, phis_agree};
-use crate::duplicate;
+use crate::{duplicate, loop_id};
 
 /// How many single predecessors up a branch looks for one that decides it.
 const IMPLICATION_BUDGET: usize = 2;
@@ -145,6 +145,11 @@ impl Simplifier<'_> {
             speculation_cost(body, self.env, block, body.terminator(pred), limit, None).is_some()
                 && (phis_agree(body, shared, pred, block) || is_bare && differing().count() <= SELECT_BUDGET)
                 && !is_predictable(body, body.terminator(pred), skips_on_true)
+                && !loop_id::conflicts(
+                    body,
+                    body.terminator(pred),
+                    body.attachment(body.terminator(block), MdKind::LOOP),
+                )
         };
         let Some((pred, shared)) = candidates.find(is_worthwhile) else { return false };
         drop(candidates);
@@ -196,9 +201,7 @@ impl Simplifier<'_> {
             };
             weights::set(body, outer, &joint);
         }
-        if let Some(loop_id) = body.attachment(inner, MdKind::LOOP) {
-            body.set_attachment(outer, MdKind::LOOP, Some(loop_id));
-        }
+        loop_id::inherit(body, outer, body.attachment(inner, MdKind::LOOP));
         let other = if is_or { if_false } else { if_true };
         body.set_operand(outer, 0, joined);
         body.copy_incoming(other, second, first);

@@ -7,6 +7,7 @@ use ferropt_utils::{dead, merge, weights};
 use smallvec::SmallVec;
 
 use super::Simplifier;
+use crate::loop_id;
 
 /// What may be speculated to remove a whole `if`, and how many selects may replace its phis.
 const WHOLE_BUDGET: (u32, usize) = (4, 3);
@@ -171,9 +172,7 @@ impl Simplifier<'_> {
             body.set_incoming(phi, value, block);
         });
         self.jump(block, join);
-        if loop_id.is_some() {
-            self.body.set_attachment(self.body.terminator(block), MdKind::LOOP, loop_id);
-        }
+        loop_id::inherit(self.body, self.body.terminator(block), loop_id);
         self.erase_blocks(&arms)
     }
 }
