@@ -262,6 +262,7 @@ facts! {
     OneUse "one_use" 1;
     IsConstant "constant" 1;
     IsVector "vector" 1;
+    IsBoolean "boolean" 1;
     /// The complement costs no instruction.
     Invertible "invertible" 1;
     /// Computing in the second's type is no worse than in the first's.

@@ -332,7 +332,7 @@ impl Encoder<'_> {
                     );
                     format!("(or (= {b} {zero}) {fits})")
                 }
-                Fact::Normal | Fact::OneUse | Fact::IsConstant | Fact::IsVector | Fact::Invertible | Fact::Retype => {
+                Fact::Normal | Fact::OneUse | Fact::IsConstant | Fact::IsVector | Fact::IsBoolean | Fact::Invertible | Fact::Retype => {
                     "true".into()
                 }
             }

@@ -5,7 +5,7 @@
 //! ```
 
 use ferropt_analysis::fold;
-use ferropt_ir::{Block, Inst, Op, Opcode, Value};
+use ferropt_ir::{Block, Inst, Intrinsic, Op, Opcode, Value};
 use smallvec::SmallVec;
 
 use crate::driver::{Combiner, Folded};
@@ -158,8 +158,8 @@ impl Combiner<'_> {
         if is_wider || self.body.insertion_point(block).is_none() {
             return None;
         }
-        let mut values = SmallVec::<[(Option<Value>, Block); 8]>::new();
-        let mut remaining = None;
+        let mut values = SmallVec::<[_; 8]>::new();
+        let mut remaining = 0;
         for (_, pred) in self.body.incoming(phi) {
             let on_edge: Operands =
                 operands.iter().map(|&operand| self.body.value_on_edge(operand, pred, block)).collect();
@@ -185,19 +185,22 @@ impl Combiner<'_> {
                     && !self.dom.is_retreating_edge(pred, block);
                 let is_closer = self.body.block_of(inst) == block
                     || operands.iter().filter(|operand| operand.is_local()).count() == 1;
-                if !all_die || remaining.is_some() || !is_on_the_way || !is_closer || !self.cannot_trap(op, &on_edge) {
+                let will_fold =
+                    op.opcode == Opcode::ICmp && on_edge[1].is_const() && self.is_sole_three_way(on_edge[0]);
+                remaining += usize::from(!will_fold);
+                if !all_die || remaining > 1 || !is_on_the_way || !is_closer || !self.cannot_trap(op, &on_edge) {
                     return None;
                 }
-                remaining = Some((end, on_edge));
             }
-            values.push((value, pred));
+            values.push((value, on_edge, pred));
         }
         if !all_die && !op.opcode.is_compare() {
             return None;
         }
-        let moved = remaining.map(|(end, operands)| self.before(end, |combiner| combiner.make(op, &operands)));
-        let entries: SmallVec<[_; 8]> =
-            values.into_iter().filter_map(|(value, pred)| Some((value.or(moved)?, pred))).collect();
+        let entry = |(value, operands, pred): (Option<Value>, Operands, Block)| {
+            (value.unwrap_or_else(|| self.before(self.body.terminator(pred), |this| this.make(op, &operands))), pred)
+        };
+        let entries: SmallVec<[_; 8]> = values.into_iter().map(entry).collect();
         Some(self.phi_like(phi, &entries))
     }
 
@@ -235,6 +238,14 @@ impl Combiner<'_> {
             self.body.conditional_branch(pred).is_some() && !self.dom.is_retreating_edge(pred, self.body.block_of(phi))
         };
         let is_private = self.one_use(phi) && self.body.operand(compare, 1).is_const();
-        self.body.incoming(phi).any(|(value, pred)| value.is_const() || is_private && is_tested(pred))
+        self.body
+            .incoming(phi)
+            .any(|(value, pred)| value.is_const() || is_private && (is_tested(pred) || self.is_sole_three_way(value)))
+    }
+
+    /// A comparison of this with a constant is one of its operands.
+    fn is_sole_three_way(&self, value: Value) -> bool {
+        self.sole(value)
+            .is_some_and(|call| matches!(self.body.intrinsic(call), Some(Intrinsic::SCmp | Intrinsic::UCmp)))
     }
 }

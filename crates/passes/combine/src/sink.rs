@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 use crate::driver::Combiner;
 
 const MAX_USES: usize = 32;
+/// How far below the instruction, in the dominator tree, a use may be.
+const MAX_DISTANCE: u32 = 256;
 /// How many blocks may be tried as targets, and how many may lie on the way of a load.
 const MAX_BLOCKS: usize = 16;
 /// How many instructions a load may move past.
@@ -55,7 +57,10 @@ impl Combiner<'_> {
         let (home, mut common) = (self.body.block_of(inst), None);
         for (index, slot) in self.body.uses(inst).enumerate() {
             let block = self.body.use_block(slot);
-            if index == MAX_USES || !self.dom.is_reachable(block) {
+            if index == MAX_USES
+                || !self.dom.is_reachable(block)
+                || self.dom.depth(block) > self.dom.depth(home) + MAX_DISTANCE
+            {
                 return None;
             }
             if !self.is_droppable(slot) {

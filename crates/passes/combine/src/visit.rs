@@ -1,5 +1,6 @@
 //! Which folds are tried on an instruction, in which order.
 
+use ferropt_analysis::fold;
 use ferropt_ir::{Inst, Opcode};
 
 use crate::driver::{Combiner, Folded};
@@ -30,7 +31,7 @@ impl Combiner<'_> {
             Opcode::Call | Opcode::Invoke => return self.visit_call(inst),
             _ => {}
         }
-        if let Some(simpler) = self.simplify(inst, opcode) {
+        if let Some(simpler) = first!(self.fold_constant_operands(inst, opcode), self.simplify(inst, opcode)) {
             return Some(simpler);
         }
         match opcode {
@@ -63,5 +64,19 @@ impl Combiner<'_> {
             _ => false,
         };
         if is_shallow { self.query().simplify_inst_shallowly(inst) } else { self.query().simplify_inst(inst) }
+    }
+
+    /// An integer expression in the input may fold, such as the address of `inttoptr (i64 1)`.
+    #[inline]
+    fn fold_constant_operands(&mut self, inst: Inst, opcode: Opcode) -> Folded {
+        let count =
+            if opcode.is_cast() { 1 } else { 2 * usize::from(opcode.is_int_binary() || opcode == Opcode::ICmp) };
+        (0..count).find_map(|index| {
+            let operand = self.body.operand(inst, index);
+            let expr = self.cx.as_expr(operand).filter(|expr| expr.op.ty.is_int())?;
+            let folded =
+                fold::simpler(self.env, expr.op, &expr.operands).filter(|&folded| self.is_immediate(folded))?;
+            self.replace_operand(inst, index, folded)
+        })
     }
 }
