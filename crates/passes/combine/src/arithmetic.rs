@@ -113,7 +113,7 @@ impl Combiner<'_> {
                 (query.is_non_negative(right) && query.is_non_negative(left)).then_some(Flags::NUW)?
             }
             Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl => {
-                let bounded = |value| Some(query.range(value)).filter(|range| !range.is_full());
+                let bounded = |value| Some(self.rough_range(value)).filter(|range| !range.is_full());
                 let (right, left) = (bounded(right)?, bounded(left)?);
                 let no_wrap = never_wraps(op.opcode, &left, &right);
                 let mut flags = Flags::empty();

@@ -3,7 +3,7 @@
 //! In canonical form a GEP has one index, of the pointer's index width. A constant offset is counted in bytes, and
 //! comes after the variable ones, where it can merge with others and become part of an addressing mode.
 
-use ferropt_ir::{ApInt, Flags, Inst, Op, Opcode, Type, Value, fold};
+use ferropt_ir::{Flags, Inst, Op, Opcode, Type, Value};
 use smallvec::SmallVec;
 
 use crate::driver::{Combiner, Folded};
@@ -25,6 +25,11 @@ enum Step {
 fn flags_of_sum(first: Flags, second: Flags) -> Flags {
     let both = first & second;
     if both.contains(Flags::INBOUNDS) { both } else { both - Flags::NUSW }
+}
+
+/// A step forward that does not wrap as a signed one does not as an unsigned one.
+fn flags_at_offset(flags: Flags, bytes: i64) -> Flags {
+    if flags.contains(Flags::NUSW) && bytes >= 0 { flags | Flags::NUW } else { flags }
 }
 
 impl Combiner<'_> {
@@ -196,9 +201,10 @@ impl Combiner<'_> {
         }
         if pointer == self.body.operand(gep, 0) && bytes != 0 {
             // In place, because most GEPs come this way.
-            self.body.set_op(gep, Op::gep(Type::I8, op.ty, op.flags));
+            let index = self.cx.int(self.index_type(pointer), bytes);
+            self.body.set_op(gep, Op::gep(Type::I8, op.ty, flags_at_offset(op.flags, self.cx.as_i64(index)?)));
             self.body.truncate_operands(gep, 2);
-            return self.replace_operand(gep, 1, self.cx.int(self.index_type(pointer), bytes));
+            return self.replace_operand(gep, 1, index);
         }
         Some(self.offset(pointer, bytes, op.flags))
     }
@@ -251,7 +257,7 @@ impl Combiner<'_> {
             }
             (Opcode::Add, Some(count)) if self.one_use(index) => {
                 let keeps_flags = op.has(Flags::NUW) && index_op.has(Flags::NUW)
-                    || index_op.has(Flags::NSW) && count >= 0 && self.query().is_non_negative(value);
+                    || index_op.has(Flags::NSW) && count >= 0 && self.query().at(None).is_non_negative(value);
                 let flags = if keeps_flags { op.flags } else { Flags::empty() };
                 let element = self.make(op.with_flags(flags), &[pointer, value]);
                 Some(self.offset(element, count.wrapping_mul(size as i64), flags))
@@ -275,19 +281,10 @@ impl Combiner<'_> {
     }
 
     fn infer_gep_flags(&mut self, gep: Inst, pointer: Value, index: Value) -> Folded {
-        let flags = self.body.flags(gep);
-        if !flags.contains(Flags::INBOUNDS) {
-            let (offset, size) =
-                (fold::constant_gep_offset(self.cx, Type::I8, &[index])?, self.query().object_size(pointer)?);
-            if u64::try_from(offset).is_ok_and(|offset| offset <= size) {
-                return self.add_flags(gep, Flags::INBOUNDS);
-            }
+        let (offset, mut flags) = (self.cx.as_i64(index)?, self.body.flags(gep));
+        if !flags.contains(Flags::INBOUNDS) && u64::try_from(offset).ok()? <= self.query().object_size(pointer)? {
+            flags |= Flags::INBOUNDS;
         }
-        let is_forward = || {
-            self.int(index)
-                .map_or_else(|| self.query().at(None).is_non_negative(index), |offset: ApInt| !offset.is_negative())
-        };
-        (flags.contains(Flags::NUSW) && !flags.contains(Flags::NUW) && is_forward())
-            .then(|| self.add_flags(gep, Flags::NUW))?
+        self.add_flags(gep, flags_at_offset(flags, offset))
     }
 }

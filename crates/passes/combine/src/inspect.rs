@@ -2,6 +2,7 @@
 
 use ferropt_analysis::KnownBits;
 use ferropt_ir::float::ApFloat;
+use ferropt_ir::range::Range;
 use ferropt_ir::{ApInt, Flags, Inst, Intrinsic, Opcode, Pred, Type, Value};
 
 use crate::driver::Combiner;
@@ -157,5 +158,14 @@ impl Combiner<'_> {
         let is_masked = |value| self.opcode_of(value) == Some(And);
         (may_clear_bits(a) && may_clear_bits(b) || is_masked(a) || is_masked(b))
             && self.query().at(None).have_no_common_bits(a, b)
+    }
+
+    /// The range that the bits of an integer give, without branch conditions: several times quicker than the full search.
+    pub fn rough_range(&self, value: Value) -> Range {
+        let query = self.query().at(None);
+        match self.opcode_of(value) {
+            Some(Opcode::SExt | Opcode::AShr | Opcode::Call) => query.range(value),
+            _ => query.known_bits(value).to_range(),
+        }
     }
 }

@@ -13,7 +13,9 @@ const MAX_SUBSTITUTION_DEPTH: u32 = 3;
 impl Combiner<'_> {
     pub fn visit_select(&mut self, inst: Inst) -> Folded {
         let [condition, if_true, if_false] = self.operands(inst);
-        if let Some(holds) = self.query().decided(condition) {
+        // A comparison is decided where it stands, unless the select is in another block.
+        let is_beside = self.sole(condition).is_some_and(|test| self.body.block_of(test) == self.body.block_of(inst));
+        if !is_beside && let Some(holds) = self.query().decided(condition) {
             return Some(if holds { if_true } else { if_false });
         }
         let connective = self.connective(inst.into());

@@ -15,10 +15,12 @@ impl Combiner<'_> {
     }
 
     fn best_align(&self, call: Inst, index: usize) -> Align {
-        self.declared_align(call, index).max(self.query().known_align(self.body.arg(call, index)))
+        self.declared_align(call, index).max(self.query().at(None).known_align(self.body.arg(call, index)))
     }
 
+    /// Alignment matters where the back end expands the call, which takes a constant length.
     fn raise_align(&mut self, call: Inst, index: usize) -> Folded {
+        self.cx.as_u64(self.body.arg(call, 2))?;
         let align = Some(self.best_align(call, index)).filter(|&align| align > self.declared_align(call, index))?;
         let op = self.body.op(call);
         let attrs =

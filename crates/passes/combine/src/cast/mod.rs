@@ -41,10 +41,10 @@ impl Combiner<'_> {
         let mut flags = Flags::empty();
         match op.opcode {
             Opcode::ZExt | Opcode::UiToFp if !op.has(Flags::NNEG) && self.width(source) > 1 => {
-                flags.set(Flags::NNEG, self.query().is_non_negative(source));
+                flags.set(Flags::NNEG, self.query().at(None).is_non_negative(source));
             }
             Opcode::Trunc if !op.has(Flags::NUW | Flags::NSW) => {
-                let (range, width) = (self.query().at(None).range(source), self.width(inst));
+                let (range, width) = (self.rough_range(source), self.width(inst));
                 flags.set(Flags::NUW, range.umax().active_bits() <= width);
                 flags.set(Flags::NSW, range.smin().significant_bits().max(range.smax().significant_bits()) <= width);
             }

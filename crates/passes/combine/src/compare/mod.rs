@@ -79,8 +79,9 @@ impl Combiner<'_> {
         let width = bound.width();
         if pred.is_equality() {
             // A value with one possible bit is compared with zero.
-            let is_that_bit =
-                bound.is_power_of_two() && width <= 128 && self.known(value).maybe_ones() == bound.low_u128();
+            let is_that_bit = bound.is_power_of_two()
+                && width <= 128
+                && self.query().at(None).known_bits(value).maybe_ones() == bound.low_u128();
             return is_that_bit.then(|| self.recompare(inst, pred.inverse(), self.cx.zero(self.ty(value))))?;
         }
         let region = Range::exact_region(pred, bound);
@@ -89,7 +90,7 @@ impl Combiner<'_> {
             let (pred, bound) = if region.contains_zero() { (Pred::Sgt, -1) } else { (Pred::Slt, 0) };
             return self.recompare(inst, pred, self.cx.int(self.ty(value), bound));
         }
-        let possible = self.query().range(value);
+        let possible = self.rough_range(value);
         for (part, pred) in [(region.clone(), Pred::Eq), (region.inverse(), Pred::Ne)] {
             let only = part
                 .as_single()
@@ -114,24 +115,20 @@ impl Combiner<'_> {
         }
         let has_same_sign =
             if bound.is_negative() { possible.is_all_negative() } else { possible.is_all_non_negative() };
-        has_same_sign.then(|| self.mark_same_sign(inst))?
+        (has_same_sign && pred.is_signed()).then(|| self.make_unsigned(inst))
     }
 
     fn infer_same_sign(&mut self, inst: Inst, pred: Pred, left: Value, right: Value) -> Folded {
-        let is_done = pred.is_equality() || pred.is_unsigned() && self.has_flags(inst.into(), Flags::SAME_SIGN);
-        let is_promising = |value: Value| self.opcode_of(value) != Some(Opcode::Load);
-        let (first, second) = if is_promising(left) { (right, left) } else { (left, right) };
-        (!is_done && self.query().is_non_negative(first) && self.query().is_non_negative(second))
-            .then(|| self.mark_same_sign(inst))?
+        let query = self.query().at(None);
+        (pred.is_signed() && query.is_non_negative(right) && query.is_non_negative(left))
+            .then(|| self.make_unsigned(inst))
     }
 
-    fn mark_same_sign(&mut self, inst: Inst) -> Folded {
-        let old = self.body.op(inst);
-        let new = old.with_pred(old.pred().to_unsigned()).with_flags(Flags::SAME_SIGN);
-        (new != old).then(|| {
-            self.body.set_op(inst, new);
-            inst.into()
-        })
+    /// For a comparison of two values with the same sign.
+    fn make_unsigned(&mut self, inst: Inst) -> Value {
+        let op = self.body.op(inst);
+        self.body.set_op(inst, op.with_pred(op.pred().to_unsigned()).with_flags(Flags::SAME_SIGN));
+        inst.into()
     }
 
     /// Tests whether `value` is in `region`, in at most two instructions.

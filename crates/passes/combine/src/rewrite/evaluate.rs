@@ -181,7 +181,7 @@ impl Combiner<'_> {
             Fact::OneUse => self.one_use(value(0)?),
             Fact::IsConstant => value(0)?.is_const(),
             Fact::IsBoolean => self.width(value(0)?) == 1,
-Fact::IsVector => found.shape.is_vector(),
+            Fact::IsVector => found.shape.is_vector(),
             Fact::Invertible => self.is_invertible(value(0)?),
             Fact::Retype => self.may_retype(self.type_of_node(found, args[0]), self.type_of_node(found, args[1])),
         })
