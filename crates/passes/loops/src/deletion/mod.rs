@@ -136,7 +136,7 @@ pub fn is_quiet_and_finite(body: &Body, scev: &mut Scev, id: Loop) -> bool {
     let enters_cycle = |to: &Block| {
         body.preds(*to).iter().any(|&from| dominators.is_retreating_edge(from, *to) && !dominators.dominates(*to, from))
     };
-    let mut loops = nest.iter().skip(id.index() - 1).take_while(|inner| nest.contains_loop(id, *inner));
+    let mut loops = (id.index()..nest.bound()).map(Loop::from_index).take_while(|inner| nest.contains_loop(id, *inner));
     !(dominators.is_irreducible() && blocks.iter().any(enters_cycle))
         && loops.all(|inner| {
             scev.must_progress(body, inner) || scev.exits(body, inner).iter().any(|exit| exit.limit.is_some())

@@ -63,8 +63,8 @@ impl Simplifier<'_, '_> {
         let total = self.scev.backedge_count(self.body, self.id);
         let mut candidates: Vec<Candidate> = uses.iter().filter_map(|&slot| self.candidate(slot, total)).collect();
         let frees_loop = candidates.len() == uses.len()
-            && (total.is_some() || self.nest.exit_blocks(self.body, self.id).len() == 1)
             && is_quiet_and_finite(self.body, self.scev, self.id)
+            && (total.is_some() || self.nest.exit_blocks(self.body, self.id).len() == 1)
             && !self.leaks_inner_values();
         if !frees_loop && (total.is_none() || self.scev.exits(self.body, self.id).len() > 1) {
             let own_counts: Vec<_> = uses.iter().map(|&slot| self.count_at(slot).or(total)).collect();

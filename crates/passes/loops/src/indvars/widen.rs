@@ -88,14 +88,16 @@ impl Simplifier<'_, '_> {
         let entry = self.body.terminator(self.preheader);
         let rises = self.scev.bounds(step).low >= 0 && self.scev.is_non_negative_at(self.body, start, entry);
         let next_expr = self.scev.add(expr, step);
-        let [start, step] = [start, step].map(|part| expand(self.body, self.scev, part, ty, entry));
+        let mut widening = Widening { ty, is_signed, values: SmallVec::new(), replacements: Vec::new() };
+        // An extension of the start value goes away in turn when the enclosing loop's counter is widened.
+        let start = self.extended(&widening, self.body.incoming_value(phi, self.preheader), is_signed, entry);
+        let step = expand(self.body, self.scev, step, ty, entry);
         let wide = self.body.add_phi(self.header(), ty);
         let flags = if rises { Flags::NSW | Flags::NUW } else { Flags::NSW };
         let wide_next = self.body.before(next).binary_with(Opcode::Add, flags, wide.into(), step);
         self.body.add_incoming(wide, start, self.preheader);
         self.body.add_incoming(wide, wide_next, self.latch);
 
-        let mut widening = Widening { ty, is_signed, values: SmallVec::new(), replacements: Vec::new() };
         let top = self.body.insertion_point(self.header())?;
         self.add_widened(&mut widening, Widened { narrow: phi, wide: wide.into(), expr }, top);
         if self.scev.exact_at(self.body, next.into(), is_signed, next) == Some(next_expr) {
@@ -161,11 +163,11 @@ impl Simplifier<'_, '_> {
             })
         };
         match op.opcode {
-            Opcode::SExt | Opcode::ZExt => {
-                if op.has(Flags::NNEG) || self.serves_as(widening, value, op.opcode == Opcode::SExt, user) {
-                    let resized = self.body.before(user).int_cast(value.wide, op.ty, widening.is_signed);
-                    widening.replacements.push((user, resized));
-                }
+            Opcode::SExt | Opcode::ZExt
+                if op.has(Flags::NNEG) || self.serves_as(widening, value, op.opcode == Opcode::SExt, user) =>
+            {
+                let resized = self.body.before(user).int_cast(value.wide, op.ty, widening.is_signed);
+                widening.replacements.push((user, resized));
             }
             Opcode::ICmp => {
                 let is_signed = if op.pred().is_equality() { widening.is_signed } else { op.pred().is_signed() };

@@ -100,7 +100,8 @@ impl Bits<'_> {
     fn lanes(&self, vector: Type, offset: u64, len: u64) -> Lanes {
         let (mut lane, size) = (self.cx.scalar_type(vector), self.size(vector));
         let mut width = self.size(lane);
-        if self.cx.size_in_bits(lane) != Some(8 * width) || offset % width != 0 || len % width != 0 {
+        if self.cx.size_in_bits(lane) != Some(8 * width) || !offset.is_multiple_of(width) || !len.is_multiple_of(width)
+        {
             width = 1 << (offset | len | size).trailing_zeros();
             lane = byte_integer(width);
         }
