@@ -1,7 +1,7 @@
 //! Passes that change what other modules see: `internalize` and `elim-avail-extern`.
 
 use ferropt_ir::{
-    ComdatKind, DllStorage, FunctionInfo, Global, GlobalId, GlobalKind, Linkage, Module, Symbol, Visibility,
+    ComdatKind, DllStorage, FunctionInfo, Global, GlobalId, GlobalKind, Linkage, Module, Symbol, VariableInfo, Visibility,
 };
 use ferropt_pass::{Flag, FlagKind, ModulePass, Options, PassError, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -118,7 +118,7 @@ impl ModulePass for ElimAvailExtern {
                 GlobalKind::Alias(_) if global.value_type.is_function() => {
                     global.kind = GlobalKind::Function(FunctionInfo::default())
                 }
-                _ => global.kind = GlobalKind::Variable(ferropt_ir::VariableInfo::default()),
+                _ => global.kind = GlobalKind::Variable(VariableInfo::default()),
             }
             (global.linkage, global.comdat) = (Linkage::External, None);
             module.set_body(id, None);

@@ -1,6 +1,6 @@
 //! Replaces globals by other constants throughout a module.
 
-use ferropt_ir::{Context, GlobalId, IdMap, Module, Value};
+use ferropt_ir::{Body, Context, GlobalId, IdMap, Module, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -26,7 +26,7 @@ pub fn substitute_globals(
     }
 }
 
-fn names_in_records(body: &ferropt_ir::Body, rewriter: &mut Rewriter<'_>) -> bool {
+fn names_in_records(body: &Body, rewriter: &mut Rewriter<'_>) -> bool {
     let records = body.insts_by_id().flat_map(|inst| body.records_at(inst));
     records.flat_map(|id| &body.record(id).values).any(|&value| rewriter.rewrite(value) != value)
 }

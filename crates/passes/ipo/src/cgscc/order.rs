@@ -42,6 +42,7 @@ impl Order {
                 Some(_) if attrs.has(Attr::AlwaysInline) => Some(MUST_INLINE),
                 Some(_) if attrs.has(Attr::NoInline) => Some(CALL),
                 Some(size) if size <= TINY_SIZE || is_called_once => Some(WILL_INLINE),
+                Some(size) if size <= MODEST_SIZE && attrs.has(Attr::InlineHint) => Some(WILL_INLINE),
                 Some(size) => Some(if size <= MODEST_SIZE { MAY_INLINE } else { CALL }),
             };
         }

@@ -1,13 +1,13 @@
 //! Drops the alias scopes that no longer separate any two accesses, so that they are not copied on to every caller.
 
-use ferropt_ir::{Body, Inst, Intrinsic, Md, MdKind, MdSet};
+use ferropt_ir::{Body, Context, Inst, Intrinsic, Md, MdKind, MdSet};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 const INSIDE: u8 = 1;
 const OUTSIDE: u8 = 2;
 
-pub fn drop_idle_scopes(body: &mut Body, cx: &ferropt_ir::Context) {
+pub fn drop_idle_scopes(body: &mut Body, cx: &Context) {
     let is_declaration = |body: &Body, inst| body.intrinsic(inst) == Some(Intrinsic::NoAliasScopeDecl);
     if !body.insts_by_id().any(|inst| is_declaration(body, inst)) {
         return;

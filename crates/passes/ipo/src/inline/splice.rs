@@ -3,7 +3,7 @@
 use ferropt_analysis::Query;
 use ferropt_ir::attributes::AttrPos;
 use ferropt_ir::{
-    Align, Attr, Block, Body, DebugLoc, Env, Flags, Inst, Intrinsic, MdKind, MdSet, Opcode, Position, Symbol, TailKind,
+    Align, Attr, Block, Body, DebugLoc, Env, Flags, Inst, Intrinsic, Md, MdKind, MdSet, Opcode, Position, Symbol, TailKind,
     Type, Value,
 };
 use ferropt_utils::clone::{Cloner, Exit, Locations};
@@ -113,7 +113,7 @@ fn locations(body: &Body, env: Env<'_>, call: Inst, theirs: Env<'_>) -> Location
             let has_none = theirs.function.attachment(MdKind::DBG).is_none();
             return if has_none { Locations::Keep } else { Locations::Flatten(site) };
         };
-        site = DebugLoc::line_zero(subprogram, ferropt_ir::Md::NONE);
+        site = DebugLoc::line_zero(subprogram, Md::NONE);
     }
     let hides_inlining = || env.cx.fn_attrs(env.function.attrs).string_named(env.cx, "no-inline-line-tables").is_some();
     if theirs.function.attachment(MdKind::DBG).is_none() || hides_inlining() {

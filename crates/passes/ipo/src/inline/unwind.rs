@@ -1,6 +1,6 @@
 //! Makes inlined code unwind to where the call did.
 
-use ferropt_ir::{Block, Body, Bundle, Env, Flags, Inst, Opcode, Value};
+use ferropt_ir::{Block, Body, Bundle, Const, Env, Flags, GlobalId, Inst, Opcode, Value};
 use ferropt_utils::terminators::call_to_invoke;
 use smallvec::SmallVec;
 
@@ -71,9 +71,16 @@ impl Handler {
 
 fn can_unwind(body: &Body, env: Env<'_>, call: Inst) -> bool {
     match env.cx.constant(body.callee(call)) {
-        Some(ferropt_ir::Const::InlineAsm(asm)) => asm.unwinds && env.may_unwind(body, call),
-        _ => env.may_unwind(body, call),
+        Some(Const::InlineAsm(asm)) => asm.unwinds && env.may_unwind(body, call),
+        _ => env.may_unwind(body, call) && body.direct_callee(call).is_none_or(|callee| can_invoke(env, callee)),
     }
+}
+
+/// Few intrinsics may be invoked. The others do not unwind, whatever their declarations leave out.
+fn can_invoke(env: Env<'_>, callee: GlobalId) -> bool {
+    const INVOKED: [&str; 5] = ["experimental.gc.statepoint", "experimental.patchpoint", "coro.", "seh.", "wasm."];
+    let intrinsic = env.cx.bytes(env.globals[callee].name).strip_prefix(b"llvm.");
+    intrinsic.is_none_or(|name| INVOKED.iter().any(|prefix| name.starts_with(prefix.as_bytes())))
 }
 
 /// The operand of a call's `funclet` bundle.
