@@ -1,7 +1,8 @@
 //! Passes that change what other modules see: `internalize` and `elim-avail-extern`.
 
 use ferropt_ir::{
-    ComdatKind, DllStorage, FunctionInfo, Global, GlobalId, GlobalKind, Linkage, Module, Symbol, VariableInfo, Visibility,
+    ComdatKind, DllStorage, FunctionInfo, Global, GlobalId, GlobalKind, Linkage, Module, Symbol, VariableInfo,
+    Visibility,
 };
 use ferropt_pass::{Flag, FlagKind, ModulePass, Options, PassError, Run};
 use rustc_hash::{FxHashMap, FxHashSet};

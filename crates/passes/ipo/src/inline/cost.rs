@@ -5,8 +5,11 @@
 
 use ferropt_analysis::cost::Costs;
 use ferropt_analysis::fold;
-use ferropt_ir::{Attr, Block, Body, Env, IdMap, IdSet, Inst, Intrinsic, Opcode, Pred, Type, Value, ValueMap};
+use ferropt_ir::{
+    Attr, Block, Body, Env, GlobalId, IdMap, IdSet, Inst, Intrinsic, Opcode, Pred, Type, Value, ValueMap,
+};
 use ferropt_utils::terminators::target_for;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(super) const INSTRUCTION: i32 = 5;
@@ -16,8 +19,8 @@ pub(super) const CALL_PENALTY: i32 = 25;
 const DIRECT_CALL_BONUS: i32 = 50;
 /// An alloca that becomes static by inlining may be this large.
 const SIMPLIFIED_ALLOCA_BYTES: u64 = 1 << 16;
-/// A summary stops counting here. Only a last call may cost more.
-pub(super) const SUMMARY_LIMIT: i32 = 1200;
+/// A summary stops counting here. Few calls may cost more.
+pub(super) const SUMMARY_LIMIT: i32 = 600;
 
 /// What is known of a value in the callee.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -125,11 +128,47 @@ pub struct Walker {
     savings: Vec<Option<i32>>,
     live: IdSet<Block>,
     total: Estimate,
+    /// By callee, limit, and the masks of the parameters that point to the stack and that are not null.
+    remembered: FxHashMap<(GlobalId, i32, [u64; 2]), Estimate>,
 }
 
 impl Walker {
-    pub(super) fn estimate(&mut self, body: &Body, env: Env<'_>, args: &[(usize, Fact)], limit: i32) -> Estimate {
+    /// A generous estimate from the counts of opcodes. `None` if an alloca lies outside the entry.
+    pub(super) fn guess(&mut self, body: &Body, env: Env<'_>) -> Option<Estimate> {
+        let (instructions, calls) = (body.inst_count(), body.count_of(Opcode::Call) + body.count_of(Opcode::Invoke));
+        let cost = i32::try_from(instructions * INSTRUCTION as usize + calls * 2 * CALL_PENALTY as usize).ok()?;
+        self.forget();
+        self.total = Estimate { cost, branches: true, instructions: instructions as u32, ..Estimate::default() };
+        let allocas = body.insts(body.entry()).filter(|inst| body.opcode(*inst) == Opcode::Alloca);
+        let mut left = body.count_of(Opcode::Alloca);
+        for alloca in allocas.take(left) {
+            self.allocate(body, env, alloca);
+            left -= 1;
+        }
+        (left == 0).then_some(self.total)
+    }
+
+    /// Like [`Walker::estimate`], but answers from memory unless an argument is a constant.
+    pub(super) fn estimate_once(&mut self, body: &Body, env: Env<'_>, args: &[(usize, Fact)], limit: i32) -> Estimate {
+        let mut masks = [0; 2];
+        for &(index, fact) in args {
+            if let Fact::Const(_) = fact {
+                return self.estimate(body, env, args, limit);
+            }
+            masks[usize::from(fact == Fact::NonNull)] |= 1 << index;
+        }
+        let key = (env.id, limit, masks);
+        let estimate = self.remembered.get(&key).copied().unwrap_or_else(|| self.estimate(body, env, args, limit));
+        self.remembered.insert(key, estimate);
+        estimate
+    }
+
+    fn forget(&mut self) {
         self.known.drain(..).for_each(|value| self.facts[value] = None);
+    }
+
+    pub(super) fn estimate(&mut self, body: &Body, env: Env<'_>, args: &[(usize, Fact)], limit: i32) -> Estimate {
+        self.forget();
         args.iter().for_each(|&(index, fact)| self.learn(Value::arg(index), fact));
         self.savings.clear();
         self.savings.resize(body.param_count(), Some(0));

@@ -106,7 +106,7 @@ impl Inliner<'_> {
             }
             let (verdict, callee) = self.decide(body, site, target, &census);
             self.run.remark(|| self.remark(body, site.call, target, verdict));
-            let Some(callee) = callee.filter(|_| verdict.is_yes()) else { continue };
+            let Some(callee) = callee else { continue };
             last_call_depth = last_call_depth.max(callee.last_call_depth + u32::from(verdict.counts_on_last_call()));
             moved_size += if verdict.counts_on_last_call() { callee.settled_size } else { 0 };
             self.adopt_header(&callee);
@@ -160,6 +160,7 @@ impl Inliner<'_> {
         !header.is_declaration() && (self.policy.is_some() || self.env().call_has(body, call, Attr::AlwaysInline))
     }
 
+    /// With the callee, if the verdict is yes.
     fn decide(&mut self, body: &Body, site: Site, target: GlobalId, census: &Census) -> (Verdict, Option<Arc<Callee>>) {
         let env = Env { function: self.header, ..self.globals.env(self.id) };
         let (cx, call) = (env.cx, site.call);
@@ -182,22 +183,22 @@ impl Inliner<'_> {
                 "it is in a cycle with the caller"
             });
         };
-        let verdict = match (splice::obstacle(body, env, call, &callee), self.policy) {
-            (Some(reason), _) => Verdict::Never(reason),
-            (None, Some(policy)) if !is_forced => {
-                let is_caller_recursive = census.is_recursive;
-                let question =
-                    Question { body, env, call, callee: &callee, frequency: site.frequency, is_caller_recursive };
-                let is_last_call = || census.calls.get(&target) == Some(&1) && self.surroundings.is_sole_user(target);
-                match policy.weigh(&question, self.walker, is_last_call) {
-                    verdict if verdict.is_yes() => {
-                        conflict(self.compatibility, env, &callee).map_or(verdict, Verdict::Never)
-                    }
-                    verdict => verdict,
-                }
-            }
-            _ => Verdict::Always,
-        };
+        let mut is_last_call = || census.calls.get(&target) == Some(&1) && self.surroundings.is_sole_user(target);
+        let verdict = self.policy.filter(|_| !is_forced).map_or(Verdict::Always, |policy| {
+            let (frequency, is_caller_recursive) = (site.frequency, census.is_recursive);
+            let question = Question { body, env, call, callee: &callee, frequency, is_caller_recursive };
+            policy.weigh(&question, self.walker, &mut is_last_call)
+        });
+        // These read all of the callee, so they come last.
+        if !verdict.is_yes() {
+            return (verdict, None);
+        } else if let Some(reason) = splice::obstacle(body, env, call, &callee) {
+            return never(reason);
+        } else if !is_forced && callee.shape(self.globals).has_noduplicate && !is_last_call() {
+            return never("it must not be duplicated");
+        } else if !is_forced && let Some(reason) = conflict(self.compatibility, env, &callee) {
+            return never(reason);
+        }
         (verdict, Some(callee))
     }
 

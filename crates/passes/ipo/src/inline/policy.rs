@@ -174,9 +174,8 @@ impl Policy {
         };
         let summary = callee.summary.get_or_init(|| Summary::new(source, theirs));
         let is_complete = summary.blind.cost <= cost::SUMMARY_LIMIT;
-        let is_unique = callee.shape(env.globals).has_noduplicate;
         let mut verdict = judge(&summary.blind, 0);
-        if verdict.is_yes() && is_complete && !is_unique {
+        if verdict.is_yes() && is_complete {
             return verdict;
         }
         let known =
@@ -189,18 +188,16 @@ impl Policy {
             ..summary.blind
         };
         let limit = allowance.threshold(&best_case).max(1) - fixed;
-        if is_unique {
-            verdict = Verdict::Never("it must not be duplicated");
-        } else if !args.is_empty() || !is_complete && limit >= cost::SUMMARY_LIMIT {
-            verdict = judge(&walker.estimate(source, theirs, &args, limit), 0);
+        if !args.is_empty() || !is_complete && limit >= cost::SUMMARY_LIMIT {
+            verdict = judge(&walker.estimate_once(source, theirs, &args, limit), 0);
         }
         let may_be_last = allowance.rewards_last_call && callee.last_call_depth < LAST_CALL_DEPTH_BUDGET;
         if verdict.is_yes() || !may_be_last || !is_last_call() {
             return verdict;
         }
-        match judge(&summary.blind, LAST_CALL_BONUS) {
-            verdict if is_complete && verdict.is_yes() => verdict,
-            _ => judge(&walker.estimate(source, theirs, &args, limit + LAST_CALL_BONUS), LAST_CALL_BONUS),
-        }
+        let quick = if is_complete { Some(summary.blind) } else { walker.guess(source, theirs) };
+        let quick = quick.map(|estimate| judge(&estimate, LAST_CALL_BONUS)).filter(|verdict| verdict.is_yes());
+        quick
+            .unwrap_or_else(|| judge(&walker.estimate(source, theirs, &args, limit + LAST_CALL_BONUS), LAST_CALL_BONUS))
     }
 }

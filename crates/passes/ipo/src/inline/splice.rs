@@ -3,8 +3,8 @@
 use ferropt_analysis::Query;
 use ferropt_ir::attributes::AttrPos;
 use ferropt_ir::{
-    Align, Attr, Block, Body, DebugLoc, Env, Flags, Inst, Intrinsic, Md, MdKind, MdSet, Opcode, Position, Symbol, TailKind,
-    Type, Value,
+    Align, Attr, Block, Body, DebugLoc, Env, Flags, Inst, Intrinsic, Md, MdKind, MdSet, Opcode, Position, Symbol,
+    TailKind, Type, Value,
 };
 use ferropt_utils::clone::{Cloner, Exit, Locations};
 use ferropt_utils::terminators::invoke_to_call;
