@@ -185,8 +185,10 @@ impl Combiner<'_> {
                     && !self.dom.is_retreating_edge(pred, block);
                 let is_closer = self.body.block_of(inst) == block
                     || operands.iter().filter(|operand| operand.is_local()).count() == 1;
-                let will_fold =
-                    op.opcode == Opcode::ICmp && on_edge[1].is_const() && self.is_sole_three_way(on_edge[0]);
+                let will_fold = op.opcode == Opcode::ICmp
+                    && on_edge[1].is_const()
+                    && self.is_three_way(on_edge[0])
+                    && self.one_use(on_edge[0]);
                 remaining += usize::from(!will_fold);
                 if !all_die || remaining > 1 || !is_on_the_way || !is_closer || !self.cannot_trap(op, &on_edge) {
                     return None;
@@ -240,12 +242,11 @@ impl Combiner<'_> {
         let is_private = self.one_use(phi) && self.body.operand(compare, 1).is_const();
         self.body
             .incoming(phi)
-            .any(|(value, pred)| value.is_const() || is_private && (is_tested(pred) || self.is_sole_three_way(value)))
+            .any(|(value, pred)| value.is_const() || is_private && (is_tested(pred) || self.is_three_way(value)))
     }
 
     /// A comparison of this with a constant is one of its operands.
-    fn is_sole_three_way(&self, value: Value) -> bool {
-        self.sole(value)
-            .is_some_and(|call| matches!(self.body.intrinsic(call), Some(Intrinsic::SCmp | Intrinsic::UCmp)))
+    pub fn is_three_way(&self, value: Value) -> bool {
+        value.as_inst().is_some_and(|call| matches!(self.body.intrinsic(call), Some(Intrinsic::SCmp | Intrinsic::UCmp)))
     }
 }

@@ -7,10 +7,10 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use ferropt_analysis::Query;
 use ferropt_analysis::alias::AliasAnalysis;
-use ferropt_ir::range::Range;
-use ferropt_ir::{Block, Body, Context, DomTree, Env, IdMap, IdSet, Inst, Opcode, Value};
+use ferropt_analysis::{KnownBits, Query};
+
+use ferropt_ir::{Block, Body, Context, DomTree, Env, IdMap, IdSet, Inst, Intrinsic, Opcode, Value};
 
 use crate::rewrite::Matches;
 
@@ -58,8 +58,8 @@ pub(crate) struct Scratch {
     worklist: Vec<Inst>,
     /// What may be able to sink, users after their operands.
     sinkable: Vec<Inst>,
-    /// Phis on cycles, with their range and the version of the body at which that was computed.
-    watched: Vec<(Inst, Range, u64)>,
+    /// Phis on cycles, with their known bits and the version of the body at which those were computed.
+    watched: Vec<(Inst, KnownBits, u64)>,
     /// Whether a `noalias.scope.decl` was visited.
     pub declares_scopes: bool,
     pub matches: Matches,
@@ -187,18 +187,18 @@ impl Combiner<'_> {
         let block = self.body.block_of(phi);
         if self.ty(phi).is_int() && self.body.preds(block).iter().any(|&pred| self.dom.is_retreating_edge(pred, block))
         {
-            let range = self.query().at(phi).range(phi.into());
-            self.scratch.watched.push((phi, range, self.body.version()));
+            let bits = self.query().at(None).known_bits(phi.into());
+            self.scratch.watched.push((phi, bits, self.body.version()));
         }
     }
 
     /// Prepares another sweep from the watched phis of which more is known now, and returns where it starts.
     fn reheat_phis(&mut self) -> Option<usize> {
         let mut watched = std::mem::take(&mut self.scratch.watched);
-        watched.retain(|(phi, range, version)| {
+        watched.retain(|(phi, bits, version)| {
             *version != self.body.version()
                 && self.body.is_placed(*phi)
-                && self.query().at(*phi).range((*phi).into()) != *range
+                && self.query().at(None).known_bits((*phi).into()) != *bits
         });
         let position = |block| self.dom.rpo().iter().position(|&other| other == block);
         let first =
@@ -239,13 +239,28 @@ impl Combiner<'_> {
             let Some(current) = slot else { break };
             // A pattern may see this instruction through a chain of single users.
             let mut user = Some(self.body.user(current));
-            for _ in 1..REACH {
+            for distance in 1..PHI_REACH {
                 let Some(next) = user.filter(|&user| self.is_swept(user)) else { break };
-                self.revisit(next);
+                // Only the change of a whole expression's type looks further.
+                if distance < REACH || self.body.opcode(next).is_cast() {
+                    self.revisit(next);
+                }
                 user = self.body.single_user(next).filter(|_| self.body.opcode(next) != Opcode::Load);
             }
             slot = self.body.next_use(current);
         }
+    }
+
+    /// How a call's result is tested, and what an alloca is filled from, decide folds of those.
+    fn revisit_subject(&mut self, inst: Inst) {
+        let subject = match self.body.opcode(inst) {
+            Opcode::ICmp => self.body.def(self.body.operand(inst, 0), Opcode::Call),
+            _ if self.body.intrinsic(inst).is_some_and(Intrinsic::is_mem_transfer) => {
+                self.body.def(self.body.arg(inst, 0), Opcode::Alloca)
+            }
+            _ => None,
+        };
+        subject.into_iter().for_each(|subject| self.revisit(subject));
     }
 
     /// With fewer uses, an instruction may sink, an object may be unread, and a pattern may take the last uses.
@@ -293,6 +308,7 @@ impl Combiner<'_> {
                 }
                 if self.is_swept(inst) {
                     self.revisit_users(inst);
+                    self.revisit_subject(inst);
                 }
                 self.revisit(inst);
             }

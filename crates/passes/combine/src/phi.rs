@@ -157,7 +157,10 @@ impl Combiner<'_> {
             if !merge::same_operation(self.body, first, inst) || self.body.operands(inst).len() != count || count > 8 {
                 return None;
             }
-            if op.opcode == Opcode::Load && !self.can_merge_load(inst, pred) {
+            // A comparison that `distribute` has just moved here is about to fold.
+            if op.opcode == Opcode::Load && !self.can_merge_load(inst, pred)
+                || op.opcode == Opcode::ICmp && self.is_three_way(self.body.operand(inst, 0))
+            {
                 return None;
             }
             for (index, (&ours, &theirs)) in self.body.operands(first).iter().zip(self.body.operands(inst)).enumerate()

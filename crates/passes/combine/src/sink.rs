@@ -8,6 +8,7 @@ use ferropt_ir::{Block, Inst, Intrinsic, Opcode, Position, Type, Use};
 use smallvec::SmallVec;
 
 use crate::driver::Combiner;
+use crate::memory::Writers;
 
 const MAX_USES: usize = 32;
 /// How far below the instruction, in the dominator tree, a use may be.
@@ -29,7 +30,10 @@ impl Combiner<'_> {
     #[inline]
     pub fn is_used_only_elsewhere(&self, inst: Inst) -> bool {
         let opcode = self.body.opcode(inst);
-        let is_elsewhere = |slot| self.body.use_block(slot) != self.body.block_of(inst) || self.is_droppable(slot);
+        let is_elsewhere = |slot| {
+            let user = self.body.user(slot);
+            self.body.block_of(user) != self.body.block_of(inst) || self.body.is_phi(user) || self.is_droppable(slot)
+        };
         (opcode.is_pure() || matches!(opcode, Opcode::Load | Opcode::Call))
             && self.body.first_use(inst).is_some_and(is_elsewhere)
     }
@@ -118,7 +122,7 @@ impl Combiner<'_> {
         if passed.clone().nth(MAX_SCANNED).is_some() {
             return false;
         }
-        let writers = self.writers(passed);
+        let writers: Writers = passed.filter(|&inst| self.is_writer(inst)).take(MAX_WRITERS + 1).collect();
         writers.len() <= MAX_WRITERS && !self.may_clobber(&writers, reader)
     }
 

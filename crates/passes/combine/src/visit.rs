@@ -61,6 +61,8 @@ impl Combiner<'_> {
             (Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::And | Opcode::Or | Opcode::Xor, &[left, right]) => {
                 self.width(inst) > 1 && (right.is_const() || !self.are_related(left, right))
             }
+            // It gets the searches once it is canonical, so that they run only once.
+            (Opcode::ICmp, _) => true,
             _ => false,
         };
         if is_shallow { self.query().simplify_inst_shallowly(inst) } else { self.query().simplify_inst(inst) }

@@ -19,15 +19,18 @@ impl Combiner<'_> {
         }
         if self.width(left) == 0 {
             return first!(
+                self.prefer_canonical_predicate(inst),
+                self.query().simplify_inst(inst),
                 self.fold_pointer_compare(inst),
                 self.distribute(inst),
-                self.prefer_canonical_predicate(inst)
             );
         }
         let bound = self.int(right);
         first!(
             self.make_strict(inst, pred, right),
             bound.as_ref().and_then(|bound| self.fold_region(pred, left, bound)),
+            self.prefer_canonical_predicate(inst),
+            self.query().simplify_inst(inst),
             self.rewrite(inst),
             self.fold_outcome_table(inst),
             self.fold_address_compare(pred, left, right),
@@ -40,7 +43,6 @@ impl Combiner<'_> {
                     first!(self.fold_compare_of_table(pred, left, bound), self.tighten(inst, pred, left, bound)),
                 None => self.infer_same_sign(inst, pred, left, right),
             },
-            self.prefer_canonical_predicate(inst),
         )
     }
 

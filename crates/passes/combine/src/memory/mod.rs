@@ -10,7 +10,10 @@ use smallvec::SmallVec;
 use crate::driver::{Combiner, Folded};
 use crate::visit::first;
 
-/// How far back a load or a store looks for another access of its address.
+/// How many instructions, and how many writes among them, a value is forwarded past to a load.
+const MAX_PASSED: usize = 64;
+const MAX_PASSED_WRITERS: usize = 2;
+/// How far back a store or a marker looks for its like.
 const MAX_SCANNED: usize = 8;
 /// The most elements of an aggregate that is loaded or stored one by one.
 const MAX_UNPACKED: u64 = 16;
@@ -29,11 +32,9 @@ const ACCESS_TAGS: [MdKind; 7] = [
 pub(crate) type Writers = SmallVec<[Inst; 8]>;
 
 impl Combiner<'_> {
-    /// Those of some instructions that may write memory.
-    pub fn writers(&self, insts: impl Iterator<Item = Inst>) -> Writers {
-        insts
-            .filter(|&inst| !self.body.opcode(inst).is_pure() && alias::any_effect(self.env, self.body, inst).writes())
-            .collect()
+    #[inline]
+    pub fn is_writer(&self, inst: Inst) -> bool {
+        !self.body.opcode(inst).is_pure() && alias::any_effect(self.env, self.body, inst).writes()
     }
 
     /// Whether any of `writers` may change what `reader` reads.
@@ -114,11 +115,24 @@ impl Combiner<'_> {
             Opcode::Call => self.body.intrinsic(inst) == Some(Intrinsic::Memset) && self.body.arg(inst, 0) == pointer,
             _ => false,
         };
-        let source = (!self.one_use(pointer)).then(|| self.preceding(load).find(is_source))??;
+        if self.one_use(pointer) {
+            return None;
+        }
+        // The limit that is usually met counts writes, so that removing or sinking other instructions does not move it.
+        let mut writers = Writers::new();
+        let mut earlier =
+            std::iter::successors(self.body.prev_inst(load), |&inst| self.body.prev_inst(inst)).take(MAX_PASSED);
+        let source = loop {
+            let inst = earlier.next().filter(|_| writers.len() <= MAX_PASSED_WRITERS)?;
+            if is_source(&inst) {
+                break inst;
+            }
+            writers.extend(self.is_writer(inst).then_some(inst));
+        };
         let source_op = self.body.op(source);
         let is_atomic_enough =
             op.is_simple() || source_op.opcode != Opcode::Call && source_op.ordering() != Ordering::NotAtomic;
-        let writers = self.writers(self.preceding(load).take_while(|&inst| inst != source));
+
         if !is_atomic_enough || self.may_clobber(&writers, load) {
             return None;
         }

@@ -18,6 +18,10 @@ static FORMS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/forms"));
 static RULES: &[RuleBytes] = include_bytes!(concat!(env!("OUT_DIR"), "/rules")).as_chunks().0;
 static NODES: &[NodeBytes] = include_bytes!(concat!(env!("OUT_DIR"), "/nodes")).as_chunks().0;
 
+/// The key of a value that only a variable matches.
+const NO_KEY: u8 = CONSTANT_KEY - 1;
+const UNREAD: u8 = u8::MAX;
+
 /// The file and line of a rule. Only tests and debug builds hold this text.
 fn place_of(rule: usize) -> &'static str {
     include_str!(concat!(env!("OUT_DIR"), "/places")).lines().nth(rule).unwrap_or_default()
@@ -26,18 +30,21 @@ fn place_of(rule: usize) -> &'static str {
 pub(crate) struct Matches {
     /// The value at each position that the walk has reached.
     values: [Value; MAX_POSITIONS],
+    /// The key of each of those, once a switch has asked for it.
+    keys: [u8; MAX_POSITIONS],
     forms: Vec<usize>,
 }
 
 impl Default for Matches {
     fn default() -> Self {
-        Self { values: [Value::NONE; MAX_POSITIONS], forms: Vec::new() }
+        Self { values: [Value::NONE; MAX_POSITIONS], keys: [UNREAD; MAX_POSITIONS], forms: Vec::new() }
     }
 }
 
 impl Combiner<'_> {
     pub fn rewrite(&mut self, inst: Inst) -> Folded {
         self.scratch.matches.values[0] = inst.into();
+        self.scratch.matches.keys[0] = UNREAD;
         self.scratch.matches.forms.clear();
         self.walk(0);
         if self.scratch.matches.forms.len() > 1 {
@@ -61,7 +68,7 @@ impl Combiner<'_> {
                 Step::Boolean(position) => self.width(values[usize::from(position)]) == 1,
                 Step::Literal(position, literal) => self.is_literal(values[usize::from(position)], literal),
                 Step::Switch { position, operands, branches } => {
-                    if let Some(branch) = self.switch(values[usize::from(position)], operands.into(), next) {
+                    if let Some(branch) = self.switch(position.into(), operands.into(), next) {
                         self.walk(branch);
                     }
                     next += 5 + usize::from(branches);
@@ -75,22 +82,34 @@ impl Combiner<'_> {
         }
     }
 
-    /// The branch that `value` takes at a switch. Puts its operands at their positions.
+    /// The branch that the value at `position` takes at a switch.
     #[inline]
-    fn switch(&mut self, value: Value, first_position: usize, switch: usize) -> Option<usize> {
-        let (key, operands) = match value.as_inst() {
-            Some(inst) => vocabulary::read(self.body, inst).map(|(op, operands)| (op as u8, operands))?,
-            None if self.is_number(value) => (CONSTANT_KEY, &[][..]),
-            None => return None,
+    fn switch(&mut self, position: usize, operands: usize, switch: usize) -> Option<usize> {
+        let key = match self.scratch.matches.keys[position] {
+            UNREAD => self.read_key(position, operands),
+            key => key,
         };
         let keys = u128::from_le_bytes(TREE[switch + 1..switch + 5].as_flattened().try_into().expect("four words"));
-        if keys >> key & 1 == 0 {
-            return None;
+        (keys >> key & 1 == 1).then(|| table::index(TREE[switch + 5 + (keys & ((1 << key) - 1)).count_ones() as usize]))
+    }
+
+    /// Also puts the value's operands at their positions, if any pattern looks at them.
+    fn read_key(&mut self, position: usize, first_operand: usize) -> u8 {
+        let value = self.scratch.matches.values[position];
+        let (key, operands) = match value.as_inst() {
+            Some(inst) => {
+                vocabulary::read(self.body, inst).map_or((NO_KEY, &[][..]), |(op, operands)| (op as u8, operands))
+            }
+            None => (if self.is_number(value) { CONSTANT_KEY } else { NO_KEY }, &[][..]),
+        };
+        let Matches { values, keys, .. } = &mut self.scratch.matches;
+        if first_operand != 0 {
+            for (index, &operand) in operands.iter().take(3).enumerate() {
+                (values[first_operand + index], keys[first_operand + index]) = (operand, UNREAD);
+            }
         }
-        for (slot, &operand) in self.scratch.matches.values[first_position..].iter_mut().zip(operands).take(3) {
-            *slot = operand;
-        }
-        Some(table::index(TREE[switch + 5 + (keys & ((1 << key) - 1)).count_ones() as usize]))
+        keys[position] = key;
+        key
     }
 
     /// An integer or a float, or a vector of them in which some lanes may be poison.
