@@ -87,3 +87,22 @@ loop:
 exit:
   ret i32 %next
 }
+
+; With no iteration the result is 3, even if the step is poison.
+; CHECK-LABEL: @unused_step(
+; CHECK:        freeze i32 %step
+; CHECK-NOT:    %step
+; CHECK:        ret i32
+define i32 @unused_step(i32 %step, i32 noundef %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 5, %entry ], [ %i.next, %loop ]
+  %sum = phi i32 [ 3, %entry ], [ %sum.next, %loop ]
+  %sum.next = add i32 %sum, %step
+  %i.next = add i32 %i, 1
+  %again = icmp ult i32 %i, %n
+  br i1 %again, label %loop, label %exit
+exit:
+  ret i32 %sum
+}

@@ -120,6 +120,7 @@ impl Bounds {
         match factor {
             1 => self,
             -1 => Self { low: -self.high, high: -self.low },
+            2..=0xffff => Self { low: self.low * factor, high: self.high * factor }.clamped(),
             _ => self.times(Self { low: factor, high: factor }),
         }
     }

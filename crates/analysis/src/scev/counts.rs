@@ -7,7 +7,7 @@ use ferropt_ir::{ApInt, Attr, Block, Body, Env, Inst, Loop, MdKind, Opcode, Pred
 use smallvec::SmallVec;
 
 use super::facts::Point;
-use super::values::{View, checked_operation, checked_source};
+use super::values::{View, checked_operation, checked_source, is_opaque};
 use super::{AtomKind, Bounds, Domain, Expr, MAX_WIDTH, Scev, Sum, simulate};
 
 /// How many levels of `and` and `or` in an exit's condition are taken apart.
@@ -292,7 +292,8 @@ impl Scev<'_> {
 
     /// When `left pred right` first fails.
     fn comparison(&mut self, body: &Body, test: &Test, pred: Pred, left: Value, right: Value) -> Option<Verdict> {
-        let width = self.width_of(body.ty(left))?;
+        let is_fetched = |side: Value| !self.nest.is_invariant(body, test.id, side) && is_opaque(body, side);
+        let width = self.width_of(body.ty(left)).filter(|_| !is_fetched(left) && !is_fetched(right))?;
         if pred.is_equality() {
             let [left_expr, right_expr] = [left, right].map(|value| self.operand(body, test, value, View::Modular));
             let difference = self.sub(left_expr, right_expr);

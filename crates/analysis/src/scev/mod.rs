@@ -33,6 +33,7 @@ pub use self::atoms::{Atom, AtomKind, Bounds, Domain};
 pub use self::counts::{Count, Exit, is_forward_progress};
 pub use self::simulate::value_after;
 pub use self::sum::{Expr, Sum};
+pub use self::values::is_opaque;
 
 /// Wider integers are not analysed.
 pub const MAX_WIDTH: u32 = 64;
@@ -88,6 +89,16 @@ impl<'m> Scev<'m> {
         self.values.clear();
         self.counts.clear();
         self.facts.clear();
+    }
+
+    /// Makes room for a typical loop, once there is something to keep.
+    #[cold]
+    fn reserve(&mut self) {
+        self.sums.reserve(48);
+        self.sum_ids = HashTable::with_capacity(48);
+        self.atoms.reserve(24);
+        self.atom_ids.reserve(24);
+        self.values.reserve(24);
     }
 
     pub fn env(&self) -> Env<'m> {

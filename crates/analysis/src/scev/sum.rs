@@ -20,7 +20,7 @@ pub(super) const MAX_ORDER: u8 = 5;
 pub struct Expr(u32);
 
 /// A constant plus multiples of atoms.
-#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+#[derive(PartialEq, Eq, Debug, Default)]
 pub struct Sum {
     pub constant: i128,
     /// Sorted by atom, with no zero coefficient.
@@ -29,8 +29,16 @@ pub struct Sum {
 
 pub(super) struct SumData {
     sum: Sum,
+    hash: u64,
     /// The last block that defines one of its atoms.
     latest: Option<Block>,
+}
+
+impl Clone for Sum {
+    /// Copies the terms in one piece.
+    fn clone(&self) -> Self {
+        Self { constant: self.constant, terms: SmallVec::from_slice(&self.terms) }
+    }
 }
 
 impl Sum {
@@ -64,8 +72,12 @@ impl Sum {
 
     /// `factor` times itself, plus a constant.
     pub fn scaled(&self, factor: i128, constant: i128) -> Self {
-        let mut result = Self::constant(constant);
-        result.add(self, factor);
+        let mut result = self.clone();
+        result.constant = self.constant.wrapping_mul(factor).wrapping_add(constant);
+        if factor != 1 {
+            result.terms.iter_mut().for_each(|term| term.1 = term.1.wrapping_mul(factor));
+            result.terms.retain(|term| term.1 != 0);
+        }
         result
     }
 
@@ -108,14 +120,18 @@ pub(super) fn gcd(a: i128, b: i128) -> i128 {
 
 impl Scev<'_> {
     pub fn intern(&mut self, sum: Sum) -> Expr {
-        let hash = FxBuildHasher.hash_one(&sum);
+        let low_bits = |all: u64, term: &(Atom, i128)| FxBuildHasher.hash_one((all, term.0, term.1 as u64));
+        let hash = sum.terms.iter().fold(FxBuildHasher.hash_one(sum.constant as u64), low_bits);
+        if self.sums.capacity() == 0 {
+            self.reserve();
+        }
         if let Some(known) = self.sum_ids.find(hash, |known| self.sums[known.0 as usize].sum == sum) {
             return *known;
         }
         let latest = sum.terms.iter().fold(None, |latest, term| self.later(latest, self.atom_data(term.0).latest));
         let expr = Expr(self.sums.len() as u32);
-        self.sums.push(SumData { sum, latest });
-        self.sum_ids.insert_unique(hash, expr, |known| FxBuildHasher.hash_one(&self.sums[known.0 as usize].sum));
+        self.sums.push(SumData { sum, hash, latest });
+        self.sum_ids.insert_unique(hash, expr, |known| self.sums[known.0 as usize].hash);
         expr
     }
 
@@ -288,13 +304,17 @@ impl Scev<'_> {
             return Some(SmallVec::from_slice(&[expr]));
         }
         let sum = self.sum(expr).clone();
+        let is_polynomial = |atom: Atom| matches!(self.kind(atom), AtomKind::Iteration(..) | AtomKind::Product(..));
+        if !sum.terms.iter().all(|term| is_polynomial(term.0) || !self.varies_in(term.0, id)) {
+            return None;
+        }
         let mut parts: SmallVec<[Sum; 2]> = smallvec::smallvec![Sum::constant(sum.constant)];
         for &(atom, coefficient) in &sum.terms {
             let (order, mut factors) = self.split_iteration(atom, id);
             if factors.iter().any(|factor| self.varies_in(*factor, id)) {
                 return None;
             }
-            parts.resize(parts.len().max(usize::from(order) + 1), Sum::default());
+            parts.resize_with(parts.len().max(usize::from(order) + 1), Sum::default);
             parts[usize::from(order)].add(&self.product(&mut factors), coefficient);
         }
         Some(parts.into_iter().map(|part| self.intern(part)).collect())

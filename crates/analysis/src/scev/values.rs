@@ -56,6 +56,14 @@ pub(super) fn checked_source(body: &Body, extract: Inst, field: u64) -> Option<I
     pair.as_inst().filter(|call| is_field && checked_operation(body, *call).is_some())
 }
 
+/// Whether a value comes from memory or from a call, so that its expression says nothing.
+pub fn is_opaque(body: &Body, value: Value) -> bool {
+    value
+        .as_inst()
+        .map(|inst| body.op(inst))
+        .is_some_and(|op| op.opcode == Opcode::Load || op.opcode.is_call() && op.intrinsic().is_none())
+}
+
 impl Scev<'_> {
     /// The width of a type that is analysed: an integer, or a pointer that is nothing but an address.
     #[inline]

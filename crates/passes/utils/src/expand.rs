@@ -51,7 +51,12 @@ pub fn cost(scev: &Scev, expr: Expr, id: Loop) -> u32 {
 /// Computes an expression just before `point`, modulo the width of `ty`. Its values must be available there, and
 /// its iteration numbers those of loops around `point`. For a pointer type, it must be the expression of a pointer.
 pub fn expand(body: &mut Body, scev: &mut Scev, expr: Expr, ty: Type, point: Inst) -> Value {
-    let mut expander = Expander { body, scev, point, made: SmallVec::new() };
+    let multiplied = multiplied_values(scev, expr);
+    let mut expander = Expander { body, scev, point, made: SmallVec::new(), frozen: SmallVec::new() };
+    for value in multiplied {
+        let frozen = expander.frozen(value);
+        expander.frozen.push((value, frozen));
+    }
     if !ty.is_ptr() {
         return expander.sum(expr, ty);
     }
@@ -67,11 +72,42 @@ pub fn expand(body: &mut Body, scev: &mut Scev, expr: Expr, ty: Type, point: Ins
     expander.emit(Op::gep(Type::I8, ty, Flags::empty()), &[base, offset])
 }
 
+/// The values that take part in a product. A step that was added no time at all may be poison, and its terms cancel only
+/// if all of them see the same frozen value.
+fn multiplied_values(scev: &Scev, expr: Expr) -> SmallVec<[Value; 4]> {
+    let atoms = |expr: Expr, is_factor: bool| scev.sum(expr).terms.iter().map(move |term| (term.0, is_factor));
+    let (mut found, mut next): (SmallVec<[(Atom, bool); 16]>, _) = (atoms(expr, false).collect(), 0);
+    let mut values = SmallVec::new();
+    while let Some(&(atom, is_factor)) = found.get(next) {
+        let mut parts: SmallVec<[(Atom, bool); 8]> = SmallVec::new();
+        match scev.kind(atom) {
+            AtomKind::Value(value) if is_factor => values.push(value),
+            AtomKind::Product(a, b) => parts.extend([(a, true), (b, true)]),
+            AtomKind::Wrap(inner, _) | AtomKind::Choose(inner, ..) => parts.extend(atoms(inner, is_factor)),
+            AtomKind::Quotient(a, b, _)
+            | AtomKind::Max(a, b, _)
+            | AtomKind::Min(a, b, _)
+            | AtomKind::First(a, b, _) => {
+                parts.extend(atoms(a, is_factor).chain(atoms(b, is_factor)));
+            }
+            _ => {}
+        }
+        for part in parts {
+            if !found.contains(&part) {
+                found.push(part);
+            }
+        }
+        next += 1;
+    }
+    values
+}
+
 struct Expander<'a, 'm> {
     body: &'a mut Body,
     scev: &'a mut Scev<'m>,
     point: Inst,
     made: SmallVec<[(Atom, Type, Value); 8]>,
+    frozen: SmallVec<[(Value, Value); 4]>,
 }
 
 impl Expander<'_, '_> {
@@ -239,7 +275,10 @@ impl Expander<'_, '_> {
         if let Some(made) = self.made.iter().find(|made| (made.0, made.1) == (atom, ty)) {
             return made.2;
         }
-        let kind = self.scev.kind(atom);
+        let mut kind = self.scev.kind(atom);
+        if let Some(&(_, frozen)) = self.frozen.iter().find(|entry| kind == AtomKind::Value(entry.0)) {
+            kind = AtomKind::Value(frozen);
+        }
         let (value, is_signed) = match kind {
             AtomKind::Value(value) | AtomKind::Pointer(value) if self.body.ty(value).is_ptr() => {
                 let address = self.scev.env().cx.int_ptr_type(self.body.ty(value));
@@ -248,11 +287,7 @@ impl Expander<'_, '_> {
             AtomKind::Value(value) | AtomKind::Pointer(value) => (value, false),
             AtomKind::Iteration(id, order) => (self.iteration(id, order, ty), false),
             AtomKind::Product(a, b) => {
-                // A step that was added no time at all may be poison.
-                let [a, b] = [a, b].map(|factor| {
-                    let value = self.atom(factor, ty);
-                    self.frozen(value)
-                });
+                let [a, b] = [a, b].map(|factor| self.atom(factor, ty));
                 (self.binary(Opcode::Mul, a, b), false)
             }
             AtomKind::Wrap(inner, domain) if Some(domain.width()) >= ty.int_width() => (self.sum(inner, ty), false),

@@ -3,7 +3,7 @@
 //! All candidates are collected, then all are priced, and only then is any expanded. So no price depends on code that
 //! was made for another candidate, and a rejected one leaves nothing behind.
 
-use ferropt_analysis::scev::{AtomKind, Count, Expr, value_after};
+use ferropt_analysis::scev::{AtomKind, Count, Expr, is_opaque, value_after};
 use ferropt_ir::{Inst, Use, Value};
 use ferropt_pass::{Remark, RemarkKind};
 use ferropt_utils::expand::{cost, expand};
@@ -131,7 +131,8 @@ impl Simplifier<'_, '_> {
 
     fn candidate(&mut self, slot: Use, count: Option<Count>) -> Option<Candidate> {
         let value = self.body.used_value(slot);
-        let (inst, expr) = (value.as_inst()?, self.scev.of(self.body, value));
+        let inst = value.as_inst()?;
+        let expr = if is_opaque(self.body, value) { None } else { self.scev.of(self.body, value) };
         let closed = expr.and_then(|expr| {
             let last = if self.scev.is_invariant(expr, self.id) {
                 expr

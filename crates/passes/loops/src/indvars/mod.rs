@@ -10,7 +10,7 @@ mod exit_values;
 mod predicate;
 mod widen;
 
-use ferropt_analysis::scev::{AtomKind, Scev};
+use ferropt_analysis::scev::{AtomKind, Scev, is_opaque};
 use ferropt_ir::{Block, Body, Env, Inst, Loop, LoopNest, Opcode, Value};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, PassInfo, Run};
 use ferropt_utils::blocks::remove_unreachable_blocks;
@@ -166,7 +166,10 @@ impl Simplifier<'_, '_> {
 
     /// Whether a value depends on the number of this iteration, as far as a glance shows.
     fn is_counted(&mut self, value: Value) -> bool {
-        let expr = value.as_inst().filter(|inst| self.contains(*inst)).and_then(|_| self.scev.of(self.body, value));
+        let expr = value
+            .as_inst()
+            .filter(|inst| self.contains(*inst) && !is_opaque(self.body, value))
+            .and_then(|_| self.scev.of(self.body, value));
         let is_counting = |atom| {
             self.scev.varies_in(atom, self.id)
                 && !matches!(self.scev.kind(atom), AtomKind::Value(_) | AtomKind::Pointer(_))
