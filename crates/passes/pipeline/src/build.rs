@@ -148,7 +148,6 @@ impl PipelineBuilder {
                             "'{name}' works on the whole module, and cannot stand among function passes"
                         ));
                     }
-                    None if self.skips_repeats => {}
                     None => return Err(unknown("pass", name, self.known().map(|pass| pass.name))),
                 },
             }
