@@ -494,7 +494,7 @@ impl Op {
 
     #[inline]
     pub fn with_attrs(self, attrs: AttrList) -> Self {
-        Self { id: attrs.index() as u32, ..self }
+        Self { id: attrs.index(), ..self }
     }
 
     /// The known intrinsic that a `call` calls. The body keeps this up to date; an `invoke` never has one.
