@@ -234,8 +234,7 @@ impl Query<'_> {
                 Some(arm(2)?.union(&arm(1)?))
             }
             Opcode::Phi if depth == 1 => {
-                let mut entries =
-                    self.phi_entries(inst)?.map(|(value, _, query)| query.narrow_range(value, RANGE_DEPTH - 1));
+                let mut entries = self.phi_inputs(inst)?.map(|(value, _)| self.narrow_range(value, RANGE_DEPTH));
                 let first = entries.next()??;
                 entries.try_fold(first, |range, entry| Some(range.union(&entry?)))
             }

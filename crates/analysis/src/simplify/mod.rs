@@ -143,7 +143,7 @@ impl Query<'_> {
     fn by_cases(&self, op: Op, a: Value, b: Value, depth: u32) -> Option<Value> {
         [(a, b, false), (b, a, true)].into_iter().find_map(|(choice, other, swapped)| {
             let inst = choice.as_inst()?;
-            let with = |query: &Query, value| {
+            let with = |query: &Query, value, depth| {
                 query.simplify_within(op, &if swapped { [other, value] } else { [value, other] }, depth)
             };
             match self.body.opcode(inst) {
@@ -155,7 +155,7 @@ impl Query<'_> {
                         let implied = is_decided
                             .then(|| self.implied_compare(condition, outcome, pred(), value, other))
                             .flatten();
-                        implied.map(|result| self.cx().bool_of(op.ty, result)).or_else(|| with(self, value))
+                        implied.map(|result| self.cx().bool_of(op.ty, result)).or_else(|| with(self, value, depth))
                     };
                     match (arm(y, false)?, arm(x, true)?) {
                         (if_false, if_true) if (if_true, if_false) == (x, y) => Some(choice),
@@ -168,12 +168,9 @@ impl Query<'_> {
                     if self.body.incoming(inst).len() <= MAX_THREADED_ENTRIES && self.dominates_phi(other, inst) =>
                 {
                     let entries = self.body.incoming(inst).filter(|entry| entry.0 != choice);
-                    let mut results = entries.map(|(value, pred)| {
-                        with(
-                            &self.at(self.at.and(self.body.last_inst(pred))),
-                            Some(value).filter(|&it| it != Value::NONE)?,
-                        )
-                    });
+                    // The searches have looked through the phi already, so only the quick rules are tried.
+                    let mut results =
+                        entries.map(|(value, _)| with(&self.at(None), Some(value).filter(|&it| it != Value::NONE)?, 0));
                     let first = results.next()?.filter(|&result| self.dominates_phi(result, inst))?;
                     results.all(|result| result == Some(first)).then_some(first)
                 }
