@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use ferropt_analysis::alias::AliasAnalysis;
 use ferropt_analysis::{KnownBits, Query};
-
 use ferropt_ir::{Block, Body, Context, DomTree, Env, IdMap, IdSet, Inst, Intrinsic, Opcode, Value};
+use smallvec::SmallVec;
 
 use crate::rewrite::Matches;
 
@@ -393,6 +393,18 @@ impl Combiner<'_> {
             if self.body.is_placed(inst) && self.sink(inst) {
                 self.fuel -= 1;
                 self.outcome.sunk += 1;
+                // It may now stand just before another load of its address.
+                if self.body.opcode(inst) == Opcode::Load {
+                    let users: SmallVec<[Inst; MAX_REVISITED_USERS]> =
+                        self.body.users(self.body.operand(inst, 0)).take(MAX_REVISITED_USERS).collect();
+                    for user in users {
+                        if self.body.opcode(user) == Opcode::Load
+                            && self.body.block_of(user) == self.body.block_of(inst)
+                        {
+                            self.revisit(user);
+                        }
+                    }
+                }
                 self.settle();
                 if self.body.is_placed(inst) {
                     self.scratch

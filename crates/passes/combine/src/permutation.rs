@@ -1,5 +1,7 @@
 //! Recognizes shifts, masks and `or`s that reverse the bytes or the bits of one value.
 
+use std::array::from_fn;
+
 use ferropt_ir::{ApInt, Inst, Intrinsic, Opcode, Type, Value};
 
 use crate::driver::{Combiner, Folded};
@@ -15,10 +17,6 @@ type Origins = [u8; MAX_WIDTH];
 struct Search {
     source: Option<Value>,
     budget: u32,
-}
-
-fn origins(mut of: impl FnMut(usize) -> u8) -> Origins {
-    std::array::from_fn(|bit| of(bit))
 }
 
 impl Combiner<'_> {
@@ -37,15 +35,15 @@ impl Combiner<'_> {
                 (Opcode::Or, _, _) => {
                     let (a, b) = (self.trace_bits(operands[0], search)?, self.trace_bits(operands[1], search)?);
                     let agree = a.iter().zip(b).all(|(&a, b)| a == b || a == ZERO || b == ZERO);
-                    return agree.then(|| origins(|bit| a[bit].min(b[bit])));
+                    return agree.then(|| from_fn(|bit| a[bit].min(b[bit])));
                 }
                 (Opcode::And, _, Some(mask)) => {
                     let inner = self.trace_bits(operands[0], search)?;
-                    return Some(origins(|bit| if mask >> bit & 1 == 1 { inner[bit] } else { ZERO }));
+                    return Some(from_fn(|bit| if mask >> bit & 1 == 1 { inner[bit] } else { ZERO }));
                 }
                 (Opcode::Shl | Opcode::LShr, _, Some(amount)) if amount < width as u64 => {
                     let (inner, amount) = (self.trace_bits(operands[0], search)?, amount as usize);
-                    return masked(origins(|bit| {
+                    return masked(from_fn(|bit| {
                         at(&inner, if op.opcode == Opcode::Shl { bit.wrapping_sub(amount) } else { bit + amount })
                     }));
                 }
@@ -55,23 +53,23 @@ impl Combiner<'_> {
                 }
                 (_, Some(Intrinsic::Bswap), _) => {
                     let inner = self.trace_bits(operands[1], search)?;
-                    return masked(origins(|bit| at(&inner, (width - 8).wrapping_sub(bit & !7).wrapping_add(bit & 7))));
+                    return masked(from_fn(|bit| at(&inner, (width - 8).wrapping_sub(bit & !7).wrapping_add(bit & 7))));
                 }
                 (_, Some(Intrinsic::BitReverse), _) => {
                     let inner = self.trace_bits(operands[1], search)?;
-                    return masked(origins(|bit| at(&inner, (width - 1).wrapping_sub(bit))));
+                    return masked(from_fn(|bit| at(&inner, (width - 1).wrapping_sub(bit))));
                 }
                 (_, Some(Intrinsic::Fshl), Some(amount)) if amount < width as u64 => {
                     let (high, low, amount) =
                         (self.trace_bits(operands[1], search)?, self.trace_bits(operands[2], search)?, amount as usize);
-                    return masked(origins(
+                    return masked(from_fn(
                         |bit| if bit >= amount { high[bit - amount] } else { low[width - amount + bit] },
                     ));
                 }
                 _ => {}
             }
         }
-        (*search.source.get_or_insert(value) == value).then(|| masked(origins(|bit| bit as u8)))?
+        (*search.source.get_or_insert(value) == value).then(|| masked(from_fn(|bit| bit as u8)))?
     }
 
     /// For an `or` or a funnel shift.

@@ -76,18 +76,6 @@ impl Combiner<'_> {
         None
     }
 
-    /// A refinement of `value` where `from` equals `to`, if that needs no new instruction.
-    fn substitute(&self, value: Value, from: Value, to: Value, depth: u32) -> Option<Value> {
-        if value == from {
-            return Some(to);
-        }
-        let inst = value.as_inst().filter(|&inst| depth > 0 && self.is_lanewise(inst))?;
-        let old = self.body.operands(inst);
-        let new: SmallVec<[Value; 4]> =
-            old.iter().map(|&operand| self.substitute(operand, from, to, depth - 1).unwrap_or(operand)).collect();
-        (new[..] != *old).then(|| self.query().simplify(self.body.op(inst), &new))?.filter(|&simpler| simpler != value)
-    }
-
     /// Whether each lane of the result depends only on that lane of the operands.
     pub fn is_lanewise(&self, inst: Inst) -> bool {
         let op = self.body.op(inst);
@@ -162,7 +150,7 @@ impl Combiner<'_> {
                 used.into_iter().for_each(|part| self.drop_promises(part));
                 return Some(other);
             }
-            if let Some(simpler) = self.substitute(equal, x, y, MAX_SUBSTITUTION_DEPTH) {
+            if let Some(simpler) = self.query().substituted(equal, x, y, true).filter(|&simpler| simpler != equal) {
                 return self.replace_operand(inst, index, simpler);
             }
             // An arm that nothing else uses may as well compute with the constant.
@@ -178,7 +166,7 @@ impl Combiner<'_> {
             return Some(inst.into());
         }
         let simpler = [(x, y), (y, x)].into_iter().find_map(|(from, to)| {
-            let simpler = self.substitute(equal, from, to, MAX_SUBSTITUTION_DEPTH)?;
+            let simpler = self.query().substituted(equal, from, to, true).filter(|&simpler| simpler != equal)?;
             (from.is_local() && (simpler.is_const() || simpler == other) && self.query().never_undef(to))
                 .then_some(simpler)
         })?;

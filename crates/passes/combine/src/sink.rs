@@ -136,6 +136,7 @@ impl Combiner<'_> {
             .take(MAX_BLOCKS);
         let target = way.find(|&target| {
             self.body.insertion_point(target).is_some()
+                && !self.scratch.dead_ends.contains(target)
                 && self.pays_to_sink(inst, home, target)
                 && self.runs_no_more_often(home, target)
                 && (!reads || self.is_unclobbered_until(inst, target))
@@ -191,7 +192,7 @@ impl Combiner<'_> {
             .skip(1);
         record.kind == ferropt_ir::RecordKind::Value
             && record.values.len() == 1
-            && rest.skip(MAX_SCANNED).next().is_none()
+            && rest.take(MAX_SCANNED + 1).count() <= MAX_SCANNED
             && later.all(|other| self.body.record(other).variable != record.variable)
     }
 }

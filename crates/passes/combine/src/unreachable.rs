@@ -1,6 +1,7 @@
 //! Empties code that never runs, without changing the CFG.
 
 use ferropt_ir::{Align, Block, Inst, Op, Opcode, Type, Value};
+use ferropt_utils::terminators;
 use smallvec::SmallVec;
 
 use crate::driver::{Combiner, Folded};
@@ -36,7 +37,7 @@ impl Combiner<'_> {
                 self.body.erase_and_poison_uses(inst);
             }
         }
-        if matches!(self.body.opcode(terminator), Opcode::Ret | Opcode::CondBr | Opcode::Switch)
+        if matches!(self.body.opcode(terminator), Opcode::Ret | Opcode::CondBr | Opcode::Switch | Opcode::IndirectBr)
             && let Some(&operand) = self.body.operands(terminator).first()
             && operand.as_inst().is_some()
             && self.ty(operand) != Type::TOKEN
@@ -54,9 +55,8 @@ impl Combiner<'_> {
         match (self.body.opcode(terminator), self.body.operands(terminator)) {
             (Opcode::CondBr | Opcode::Switch, &[value, ..]) if self.cx.is_undef_or_poison(value) => Some(None),
             (Opcode::CondBr, &[condition, yes, no]) => Some(if condition.as_bool()? { yes } else { no }.as_block()),
-            (Opcode::Switch, &[value, default, ..]) if self.int(value).is_some() => {
-                let case = self.body.switch_cases(terminator).find(|&(case, _)| case == value);
-                Some(case.map(|(_, target)| target).or(default.as_block()))
+            (Opcode::Switch, &[value, ..]) if self.int(value).is_some() => {
+                Some(Some(terminators::switch_target(self.body, terminator, value)))
             }
             _ => None,
         }

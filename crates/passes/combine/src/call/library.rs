@@ -66,7 +66,7 @@ impl<'a> Combiner<'a> {
     pub(super) fn fold_library_call(&mut self, call: Inst, function: LibFunc) -> Folded {
         use LibFunc::*;
         let (ty, args) = (self.ty(call), SmallVec::<[Value; 4]>::from_slice(self.body.args(call)));
-        let Some(&first) = args.first() else { return None };
+        let &first = args.first()?;
         Some(match (function, &args[..]) {
             (Abs | Labs | Llabs, _) if self.ty(first) == ty => {
                 self.simple_intrinsic(Intrinsic::Abs, &[first, Value::TRUE])

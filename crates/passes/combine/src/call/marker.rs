@@ -1,7 +1,6 @@
 //! Assumptions, and markers that enclose nothing.
 
 use ferropt_ir::{Attr, Inst, Intrinsic, MdKind, Opcode, Pred, Value};
-
 use rustc_hash::FxHashSet;
 
 use crate::driver::{Combiner, Folded};

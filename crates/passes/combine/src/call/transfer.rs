@@ -42,7 +42,7 @@ impl Combiner<'_> {
         let fields = self.body.attachment(call, MdKind::TBAA_STRUCT).map(|fields| self.cx.md_operands(fields));
         if let (Some(access), Some(&[offset, size, tag])) = (access.as_inst(), fields)
             && self.cx.md_int(offset) == Some(0)
-            && self.cx.md_int(size).is_some_and(|size| Some(size as u64) == self.cx.as_u64(self.body.arg(call, 2)))
+            && self.cx.md_int(size).is_some_and(|size| Some(size) == self.cx.as_u64(self.body.arg(call, 2)))
         {
             self.body.set_attachment(access, MdKind::TBAA, Some(tag));
         }

@@ -10,6 +10,9 @@ use crate::visit::first;
 /// For each lane, the vector and the lane that it comes from; `None` is poison.
 type Origins = SmallVec<[Option<(Value, u32)>; 16]>;
 
+/// Lanes, and the scalars that are put in them.
+type Insertions = SmallVec<[(u32, Value); 16]>;
+
 /// Whether each lane stays where it is, in one operand or the other.
 fn is_blend(mask: &Mask) -> bool {
     mask.iter().enumerate().all(|(lane, picked)| picked.is_none_or(|picked| picked as usize % mask.len() == lane))
@@ -226,7 +229,7 @@ impl Combiner<'_> {
     }
 
     /// The insertions that lead to `inst`, the last first, as lanes and scalars, and the vector before them.
-    fn insert_chain(&self, inst: Inst) -> Option<(SmallVec<[(u32, Value); 16]>, Value)> {
+    fn insert_chain(&self, inst: Inst) -> Option<(Insertions, Value)> {
         if self.body.single_user(inst).is_some_and(|user| self.body.opcode(user) == Opcode::InsertElement) {
             return None;
         }
