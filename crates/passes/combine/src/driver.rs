@@ -10,7 +10,6 @@ use std::sync::Arc;
 use ferropt_analysis::alias::AliasAnalysis;
 use ferropt_analysis::{KnownBits, Query};
 use ferropt_ir::{Block, Body, Context, DomTree, Env, IdMap, IdSet, Inst, Intrinsic, Opcode, Value};
-use smallvec::SmallVec;
 
 use crate::rewrite::Matches;
 
@@ -251,16 +250,21 @@ impl Combiner<'_> {
         }
     }
 
-    /// How a call's result is tested, and what an alloca is filled from, decide folds of those.
+    /// How a call's result is tested, what is assumed of a value, and what fills an alloca decide earlier folds.
     fn revisit_subject(&mut self, inst: Inst) {
-        let subject = match self.body.opcode(inst) {
-            Opcode::ICmp => self.body.def(self.body.operand(inst, 0), Opcode::Call),
-            _ if self.body.intrinsic(inst).is_some_and(Intrinsic::is_mem_transfer) => {
-                self.body.def(self.body.arg(inst, 0), Opcode::Alloca)
+        if self.body.intrinsic(inst).is_some_and(Intrinsic::is_mem_transfer) {
+            self.body.def(self.body.arg(inst, 0), Opcode::Alloca).into_iter().for_each(|alloca| self.revisit(alloca));
+        } else if self.body.opcode(inst) == Opcode::ICmp
+            && self.is_swept(inst)
+            && let Some(subject) = self.body.operand(inst, 0).as_inst()
+        {
+            if self.body.opcode(subject) == Opcode::Call {
+                self.revisit(subject);
             }
-            _ => None,
-        };
-        subject.into_iter().for_each(|subject| self.revisit(subject));
+            if self.body.single_user(inst).is_some_and(|user| self.body.intrinsic(user) == Some(Intrinsic::Assume)) {
+                self.revisit_users(subject);
+            }
+        }
     }
 
     /// With fewer uses, an instruction may sink, an object may be unread, and a pattern may take the last uses.
@@ -308,8 +312,8 @@ impl Combiner<'_> {
                 }
                 if self.is_swept(inst) {
                     self.revisit_users(inst);
-                    self.revisit_subject(inst);
                 }
+                self.revisit_subject(inst);
                 self.revisit(inst);
             }
             let Some(inst) = self.next_queued() else { return };
@@ -393,17 +397,8 @@ impl Combiner<'_> {
             if self.body.is_placed(inst) && self.sink(inst) {
                 self.fuel -= 1;
                 self.outcome.sunk += 1;
-                // It may now stand just before another load of its address.
-                if self.body.opcode(inst) == Opcode::Load {
-                    let users: SmallVec<[Inst; MAX_REVISITED_USERS]> =
-                        self.body.users(self.body.operand(inst, 0)).take(MAX_REVISITED_USERS).collect();
-                    for user in users {
-                        if self.body.opcode(user) == Opcode::Load
-                            && self.body.block_of(user) == self.body.block_of(inst)
-                        {
-                            self.revisit(user);
-                        }
-                    }
+                if let Some(later) = self.next_load_like(inst) {
+                    self.revisit(later);
                 }
                 self.settle();
                 if self.body.is_placed(inst) {

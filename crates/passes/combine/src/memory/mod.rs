@@ -316,4 +316,12 @@ impl Combiner<'_> {
             .find(|&(other, _)| self.is_invalid_address(other))
             .map(|(_, arm)| arm)
     }
+
+    /// If `inst` is a load, the next one of its address that is near enough to get its value.
+    pub fn next_load_like(&self, inst: Inst) -> Option<Inst> {
+        let address = self.source(inst.into(), Opcode::Load).filter(|&address| !self.one_use(address))?;
+        let mut later =
+            std::iter::successors(self.body.next_inst(inst), |&inst| self.body.next_inst(inst)).take(MAX_PASSED);
+        later.find(|&other| self.source(other.into(), Opcode::Load) == Some(address))
+    }
 }
