@@ -7,6 +7,9 @@ use crate::metadata::dwarf::op;
 use crate::metadata::{NodeKind, expression_operations};
 use crate::{Body, Context, Inst, Md, MdKind, Module};
 
+/// Loop properties nest one level for each follow-up transformation.
+const LOOP_PROPERTY_DEPTH: u32 = 8;
+
 /// The expression for what is stored at the address that `expression` computes.
 pub fn dereferenced(cx: &Context, expression: Md) -> Md {
     let mut elements = cx.expression_elements(expression);
@@ -38,18 +41,27 @@ fn strip_body(cx: &Context, body: &mut Body) {
     let mut loop_ids = FxHashMap::default();
     for inst in (1..body.inst_bound()).map(Inst::from_index) {
         let set = cx.map_attachments(body.metadata(inst), |kind, node| match kind {
-            MdKind::LOOP => *loop_ids.entry(node).or_insert_with(|| loop_id_without_locations(cx, node)),
+            MdKind::LOOP => *loop_ids.entry(node).or_insert_with(|| without_locations(cx, node, LOOP_PROPERTY_DEPTH)),
             _ => (kind != MdKind::ASSIGN_ID && kind != heap_site).then_some(node),
         });
         body.set_debug_metadata(inst, set);
     }
 }
 
-/// `None` if the locations were all that it had.
-fn loop_id_without_locations(cx: &Context, id: Md) -> Option<Md> {
-    let Some((_, properties)) = cx.md_operands(id).split_first() else { return Some(id) };
-    let is_location = |md| cx.md_node_of(md, NodeKind::Location).is_some();
-    let has_location = |md| is_location(md) || cx.md_operands(md).iter().copied().any(is_location);
-    let kept: Vec<Md> = properties.iter().copied().filter(|&property| !has_location(property)).collect();
-    if kept.len() == properties.len() { Some(id) } else { (!kept.is_empty()).then(|| cx.md_self_referential(&kept)) }
+/// `None` if nothing but locations is there.
+fn without_locations(cx: &Context, md: Md, depth: u32) -> Option<Md> {
+    if cx.md_node_of(md, NodeKind::Location).is_some() {
+        return None;
+    }
+    let operands = cx.md_operands(md);
+    let is_id = operands.first() == Some(&md);
+    let old = &operands[usize::from(is_id)..];
+    let strip = |&operand: &Md| if depth == 0 { Some(operand) } else { without_locations(cx, operand, depth - 1) };
+    let new: Vec<Md> = old.iter().filter_map(strip).collect();
+    match () {
+        () if new == old => Some(md),
+        () if new.is_empty() => None,
+        () if is_id => Some(cx.md_self_referential(&new)),
+        () => Some(cx.md_tuple(&new)),
+    }
 }
