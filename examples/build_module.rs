@@ -9,7 +9,8 @@ fn main() -> Result<(), ferropt::Error> {
 
     // i32 scale(i32 x) { return x * 8 + 0; }
     let signature = cx.function_type(Type::I32, &[Type::I32], false);
-    let scale = module.globals.add(Global::new(cx.symbol("scale"), signature, GlobalKind::Function(FunctionInfo::default())));
+    let scale =
+        module.globals.add(Global::new(cx.symbol("scale"), signature, GlobalKind::Function(FunctionInfo::default())));
     let mut body = Body::new(cx.clone(), &[Type::I32]);
     let entry = body.add_block();
     let mut builder = body.at_end(entry, DebugLoc::NONE);

@@ -15,9 +15,7 @@ const TOOLS: Tools = Tools {
         _ = ferropt_asm::print(module, &mut text);
         String::from_utf8_lossy(&text).into_owned()
     },
-    verify_function: |body, env| {
-        ferropt_verify::verify_function(body, env).map_err(|error| error.to_string())
-    },
+    verify_function: |body, env| ferropt_verify::verify_function(body, env).map_err(|error| error.to_string()),
     verify_module: |module| ferropt_verify::verify_module(module).map_err(|error| error.to_string()),
 };
 
@@ -91,9 +89,10 @@ impl Optimizer {
         let run = Run::new(self.settings.clone(), TOOLS, log);
         if self.verifies {
             run.time("(verifying the input)", || verify_input(module, &run))?;
+            run.set_verified(true);
         }
         self.pipeline.run(module, &run)?;
-        if self.verifies && !self.pipeline.is_empty() {
+        if self.verifies && !run.is_verified() {
             run.time("(verifying the output)", || ferropt_verify::verify_module(module)).map_err(|error| {
                 let message = format!("the output is invalid, and -verify-each names the pass at fault: {error}");
                 PassError::Fault { pass: "verify".into(), function: None, message }

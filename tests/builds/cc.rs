@@ -62,8 +62,7 @@ fn constant_p_sees_inlined_arguments() {
 
 #[test]
 fn expect_decides_the_layout() {
-    let source =
-        "void rare(void), usual(void);\nint f(int x) { if (__builtin_expect(x, HINT)) rare(); else usual(); return x; }";
+    let source = "void rare(void), usual(void);\nint f(int x) { if (__builtin_expect(x, HINT)) rare(); else usual(); return x; }";
     let is_usual_first = |flags| {
         let assembly = build("a.c", flags, source).read("a.s");
         assembly.find("usual") < assembly.find("rare")

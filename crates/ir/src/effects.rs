@@ -38,6 +38,12 @@ impl<'m> Env<'m> {
         self.has(Attr::OptSize) || self.has(Attr::MinSize)
     }
 
+    /// Whether a value is a `swifterror` slot, which may only be loaded, stored to and passed on: never selected.
+    pub fn is_swift_error(self, body: &Body, value: crate::Value) -> bool {
+        value.as_inst().is_some_and(|inst| body.op(inst).has(Flags::SWIFT_ERROR))
+            || value.as_arg().is_some_and(|index| self.param_attrs(index).has(Attr::SwiftError))
+    }
+
     /// Whether address 0 may hold an object.
     pub fn is_null_valid(self, address_space: u32) -> bool {
         address_space != 0 || self.has(Attr::NullPointerIsValid)

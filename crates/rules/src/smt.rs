@@ -332,9 +332,13 @@ impl Encoder<'_> {
                     );
                     format!("(or (= {b} {zero}) {fits})")
                 }
-                Fact::Normal | Fact::OneUse | Fact::IsConstant | Fact::IsVector | Fact::IsBoolean | Fact::Invertible | Fact::Retype => {
-                    "true".into()
-                }
+                Fact::Normal
+                | Fact::OneUse
+                | Fact::IsConstant
+                | Fact::IsVector
+                | Fact::IsBoolean
+                | Fact::Invertible
+                | Fact::Retype => "true".into(),
             }
         };
         let is_about_poison = matches!(fact, Fact::Defined | Fact::NotPoison);

@@ -28,7 +28,7 @@ use self::numbering::{Numbered, Numbering};
 use self::text::Text;
 
 /// About how many lines one task prints.
-const TASK_LINES: usize = 8192;
+const TASK_LINES: usize = 1024;
 /// How many tasks per thread are printed before any is written, which bounds the memory that text takes.
 const TASKS_PER_THREAD: usize = 4;
 
@@ -36,19 +36,30 @@ const TASKS_PER_THREAD: usize = 4;
 pub fn print(module: &Module, out: &mut dyn io::Write) -> io::Result<()> {
     let plan = Plan::new(module);
     let tasks = plan.tasks();
-    let wave = match rayon::current_num_threads() {
-        1 => 1,
-        threads => TASKS_PER_THREAD * threads,
+    let new_printer = || Printer::new(&module.globals, &plan.numbering);
+    let mut flush = |printers: &mut [Printer]| {
+        printers.iter_mut().try_for_each(|printer| out.write_all(&printer.out.0).map(|()| printer.out.0.clear()))
     };
-    let mut printers: Vec<Printer> = (0..wave).map(|_| Printer::new(&module.globals, &plan.numbering)).collect();
-    for tasks in tasks.chunks(wave) {
-        printers.par_iter_mut().zip(tasks).with_max_len(1).for_each(|(printer, task)| plan.print(task, printer));
-        for printer in &mut printers[..tasks.len()] {
-            out.write_all(&printer.out.0)?;
-            printer.out.0.clear();
-        }
+    if rayon::current_num_threads() == 1 {
+        let mut printer = [new_printer()];
+        return tasks.iter().try_for_each(|task| {
+            plan.print(task, &mut printer[0]);
+            flush(&mut printer)
+        });
     }
-    Ok(())
+    // This thread writes one wave while the others start on the next.
+    let wave = TASKS_PER_THREAD * rayon::current_num_threads();
+    let [mut busy, mut done] = [(); 2].map(|()| (0..wave).map(|_| new_printer()).collect::<Vec<_>>());
+    for tasks in tasks.chunks(wave) {
+        rayon::in_place_scope(|scope| {
+            for (printer, task) in busy.iter_mut().zip(tasks) {
+                scope.spawn(|_| plan.print(task, printer));
+            }
+            flush(&mut done)
+        })?;
+        std::mem::swap(&mut busy, &mut done);
+    }
+    flush(&mut done)
 }
 
 /// One function alone, for dumps. Attribute groups and metadata are numbered from zero, and not defined.

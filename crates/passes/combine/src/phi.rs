@@ -178,7 +178,8 @@ impl Combiner<'_> {
                 if ours != theirs || is_from_here {
                     if is_fixed
                         || self.ty(ours) != self.ty(theirs)
-                        || self.has_flags(theirs, ferropt_ir::Flags::SWIFT_ERROR)
+                        || self.env.is_swift_error(self.body, ours)
+                        || self.env.is_swift_error(self.body, theirs)
                     {
                         return None;
                     }

@@ -46,6 +46,11 @@ pub trait FunctionPass: Send + Sync {
     fn is_required(&self) -> bool {
         false
     }
+
+    /// Whether it never edits the body, so that what was verified stays so.
+    fn is_read_only(&self) -> bool {
+        false
+    }
 }
 
 /// Rewrites a whole module, and does its per-function work in parallel on the current rayon pool.

@@ -67,6 +67,8 @@ pub struct Run {
     pub(crate) bisect_count: AtomicU64,
     log: Mutex<Box<dyn Write + Send>>,
     findings: Mutex<Findings>,
+    /// Whether the module was verified, and no pass that could edit it has run since.
+    is_verified: AtomicBool,
     has_failed: AtomicBool,
     failure: Mutex<Option<PassError>>,
 }
@@ -85,6 +87,7 @@ impl Run {
             bisect_count: AtomicU64::new(0),
             log: Mutex::new(log),
             findings: Mutex::default(),
+            is_verified: AtomicBool::new(false),
             has_failed: AtomicBool::new(false),
             failure: Mutex::default(),
         }
@@ -139,6 +142,14 @@ impl Run {
     #[inline]
     pub fn has_failed(&self) -> bool {
         self.has_failed.load(Relaxed)
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.is_verified.load(Relaxed)
+    }
+
+    pub fn set_verified(&self, is_verified: bool) {
+        self.is_verified.store(is_verified, Relaxed);
     }
 
     pub(crate) fn check(&self) -> Result<(), PassError> {

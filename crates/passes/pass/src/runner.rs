@@ -103,16 +103,15 @@ impl Pipeline {
         self.stages.push(Stage::Module(name, pass));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.stages.is_empty()
-    }
-
     /// Runs on the current rayon pool. After an error, the module is fit only to be dropped.
     pub fn run(&self, module: &mut Module, run: &Run) -> Result<(), PassError> {
         for (index, stage) in self.stages.iter().enumerate() {
             if let Some(progress) = &run.settings.progress {
                 let name = if let Stage::Module(name, _) = stage { name } else { "function passes" };
                 progress.start_stage(format!("{}/{} {name}", index + 1, self.stages.len()), module.functions().count());
+            }
+            if !matches!(stage, Stage::Functions(it) if it.steps.iter().all(|step| step.pass.is_read_only())) {
+                run.set_verified(false);
             }
             let (name, outcome) = match stage {
                 Stage::Functions(functions) => {

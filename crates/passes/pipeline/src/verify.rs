@@ -10,12 +10,18 @@ struct Verify;
 
 impl FunctionPass for Verify {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if let Err(message) = (run.tools.verify_function)(body, env) {
+        if !run.is_verified()
+            && let Err(message) = (run.tools.verify_function)(body, env)
+        {
             run.fail(PassError::Input(format!("invalid IR: {message}")));
         }
     }
 
     fn is_required(&self) -> bool {
+        true
+    }
+
+    fn is_read_only(&self) -> bool {
         true
     }
 }

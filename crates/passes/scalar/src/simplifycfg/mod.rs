@@ -68,8 +68,8 @@ pub struct SimplifyCfg {
 impl SimplifyCfg {
     pub fn new(params: &mut Params<'_>, options: &Options) -> Result<Self, String> {
         let bonus_insts = params.value("bonus-inst-threshold")?;
-        // It needs loads and stores that can be told not to fault, which no tuned target has.
-        params.switch("hoist-loads-stores-with-cond-faulting");
+        // The pipelines that LLVM prints spell this default out.
+        params.has("no-hoist-loads-stores-with-cond-faulting");
         let mut either = |flag: &Flag| options.switch(flag).or(params.switch(flag.name));
         Ok(Self {
             bonus_insts: options.number(&BONUS)?.or(bonus_insts).unwrap_or(1),

@@ -5,7 +5,7 @@
 
 use ferropt_analysis::Query;
 use ferropt_analysis::cost::Costs;
-use ferropt_ir::{Attr, Block, Body, Const, Env, Inst, Opcode, Position, Type, Value};
+use ferropt_ir::{Block, Body, Const, Env, Inst, Opcode, Position, Type, Value};
 use ferropt_utils::{edges, merge, terminators};
 use smallvec::SmallVec;
 
@@ -20,9 +20,8 @@ fn may_vary(body: &Body, env: Env<'_>, inst: Inst, index: usize) -> bool {
     let operand = body.operand(inst, index);
     let is_local = body.ty(operand).is_ptr()
         && body.def(Query::new(env, body).underlying_object(operand), Opcode::Alloca).is_some();
-    let is_swift_error = operand.as_arg().is_some_and(|param| env.param_attrs(param).has(Attr::SwiftError));
     // A phi of addresses would keep `sroa` from a local, here or once the function is inlined.
-    if is_local || is_swift_error || matches!(body.ty(operand), Type::TOKEN | Type::METADATA) {
+    if is_local || env.is_swift_error(body, operand) || matches!(body.ty(operand), Type::TOKEN | Type::METADATA) {
         return false;
     }
     match body.opcode(inst) {
