@@ -37,7 +37,8 @@ pub(crate) enum Start {
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub combined: usize,
-    pub sunk: usize,
+    /// One entry for each move.
+    pub sunk: Vec<Inst>,
     pub ran_out_of_fuel: bool,
     pub changed: bool,
 }
@@ -396,7 +397,7 @@ impl Combiner<'_> {
         while let Some(inst) = self.scratch.sinkable.pop().filter(|_| self.fuel > 0) {
             if self.body.is_placed(inst) && self.sink(inst) {
                 self.fuel -= 1;
-                self.outcome.sunk += 1;
+                self.outcome.sunk.push(inst);
                 if let Some(later) = self.next_load_like(inst) {
                     self.revisit(later);
                 }

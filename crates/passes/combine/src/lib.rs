@@ -31,8 +31,8 @@ mod unreachable;
 mod vector;
 mod visit;
 
-use ferropt_ir::{Body, Env};
-use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Params, PassError, PassInfo, Run};
+use ferropt_ir::{Body, Env, Inst};
+use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Params, PassError, PassInfo, Remark, RemarkKind, Run};
 
 use crate::driver::{Combiner, Outcome, Start};
 
@@ -85,7 +85,10 @@ impl FunctionPass for InstCombine {
             let start = if iteration == 1 { Start::Journal } else { Start::Everything };
             let Outcome { combined, sunk, ran_out_of_fuel, changed } = Combiner::iterate(body, env, start, self.sinks);
             run.count("instcombine", "instructions combined", combined);
-            run.count("instcombine", "instructions sunk", sunk);
+            run.count("instcombine", "instructions sunk", sunk.len());
+            if run.wants_remarks() {
+                remark_on_sinking(body, env, run, sunk);
+            }
             run.count("instcombine", "functions left unfinished", ran_out_of_fuel.into());
             let is_checked = self.verify_fixpoint || self.loop_threshold.is_some();
             if ran_out_of_fuel && is_checked || changed && iteration > self.max_iterations {
@@ -98,5 +101,14 @@ impl FunctionPass for InstCombine {
                 return;
             }
         }
+    }
+}
+
+fn remark_on_sinking(body: &Body, env: Env<'_>, run: &Run, mut sunk: Vec<Inst>) {
+    sunk.sort_unstable();
+    sunk.dedup();
+    for inst in sunk.into_iter().filter(|inst| body.is_placed(*inst)) {
+        let remark = Remark::new(RemarkKind::Passed, "instcombine", "Sunk", env, body.loc(inst));
+        run.remark(|| remark.arg("Inst", body.opcode(inst).name()).text(" sunk to where it is used"));
     }
 }

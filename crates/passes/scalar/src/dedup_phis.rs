@@ -21,7 +21,7 @@ impl DedupPhis {
 
     /// For a body whose blocks are all reachable. Returns whether a phi went.
     pub fn merge(&self, body: &mut Body, env: Env<'_>, run: &Run, is_header: impl Fn(Block) -> bool) -> bool {
-        let removed = twins::merge_twin_phis_given_headers(body, env, self.longest_cycle, is_header);
+        let removed = twins::merge_twin_phis_given_headers(body, env, run, self.longest_cycle, is_header);
         run.count("dedup-phis", "phis merged", removed);
         removed != 0
     }

@@ -2,6 +2,7 @@
 
 use ferropt_analysis::congruence::{self, Class};
 use ferropt_ir::{Block, Body, Env, IdMap, Inst, Value};
+use ferropt_pass::{Remark, RemarkKind, Run};
 
 use crate::{dead, merge};
 
@@ -10,14 +11,15 @@ const ROUND_BUDGET: usize = 4;
 
 /// Returns how many phis went. With `longest_cycle`, twin cycles of more phis than that stay. All blocks must be
 /// reachable. The CFG does not change.
-pub fn merge_twin_phis(body: &mut Body, env: Env<'_>, longest_cycle: Option<usize>) -> usize {
-    merge_twin_phis_given_headers(body, env, longest_cycle, |_| true)
+pub fn merge_twin_phis(body: &mut Body, env: Env<'_>, run: &Run, longest_cycle: Option<usize>) -> usize {
+    merge_twin_phis_given_headers(body, env, run, longest_cycle, |_| true)
 }
 
 /// Quicker, for a caller that knows the targets of backward edges, and has removed the phis with only one operand.
 pub fn merge_twin_phis_given_headers(
     body: &mut Body,
     env: Env<'_>,
+    run: &Run,
     longest_cycle: Option<usize>,
     is_header: impl Fn(Block) -> bool,
 ) -> usize {
@@ -40,6 +42,10 @@ pub fn merge_twin_phis_given_headers(
             class[1..].iter().for_each(|other| merge::absorb(body, *other, class[0], false));
             if is_held_back.get(index) != Some(&true) {
                 removed += if body.is_phi(class[0]) { class.len() - 1 } else { 0 };
+                class[1..]
+                    .iter()
+                    .filter(|inst| body.is_phi(**inst))
+                    .for_each(|phi| run.remark(|| merged(body, env, *phi)));
                 merge_class(body, class, &mut leftovers);
             }
         }
@@ -49,6 +55,13 @@ pub fn merge_twin_phis_given_headers(
         }
     }
     removed
+}
+
+fn merged(body: &Body, env: Env<'_>, phi: Inst) -> Remark {
+    // A phi seldom has a location of its own.
+    let loc = body.insts(body.block_of(phi)).map(|inst| body.loc(inst)).find(|loc| !loc.is_none());
+    let remark = Remark::new(RemarkKind::Passed, "dedup-phis", "PhiMerged", env, loc.unwrap_or(body.loc(phi)));
+    remark.text("phi merged with one that is always equal")
 }
 
 /// Each member that another dominates gives way to that one.

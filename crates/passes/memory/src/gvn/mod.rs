@@ -59,7 +59,7 @@ impl FunctionPass for Gvn {
         }
         run.count("gvn", "loads removed", walk.loads_removed);
         run.count("gvn", "loads moved to a predecessor", walk.loads_inserted);
-        run.count("gvn", "instructions removed", walk.finish(body));
+        run.count("gvn", "instructions removed", walk.finish(body, run));
     }
 }
 
@@ -228,7 +228,7 @@ impl<'m> Walk<'m> {
         Some(only)
     }
 
-    fn finish(mut self, body: &mut Body) -> usize {
+    fn finish(mut self, body: &mut Body, run: &Run) -> usize {
         let (env, has_cycles) = (self.values.env, self.values.order.has_cycles());
         self.place_edge_code(body);
         for &block in &self.decided_branches {
@@ -242,6 +242,6 @@ impl<'m> Walk<'m> {
             dead::erase_if_dead(body, env, phi);
         }
         let removed = self.values.finish(body);
-        removed + if has_cycles { twins::merge_twin_phis(body, env, None) } else { 0 }
+        removed + if has_cycles { twins::merge_twin_phis(body, env, run, None) } else { 0 }
     }
 }

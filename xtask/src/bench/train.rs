@@ -1,0 +1,37 @@
+//! Renews the profile that guides release builds.
+
+use std::process::Command;
+
+use super::corpus;
+use crate::shell::output;
+use crate::{Result, project_root};
+
+/// One per language. The other programs of the benchmark stay unseen, so that they can judge the result.
+const PROGRAMS: [&str; 3] = ["zlib", "ada", "rust-markdown"];
+
+pub fn run(arguments: &[String]) -> Result {
+    if !arguments.is_empty() {
+        return Err("Usage: cargo xtask train".into());
+    }
+    let (root, scratch) = (project_root(), tempfile::tempdir()?);
+    let mut build = Command::new("cargo");
+    build.args(["build", "--release", "--bin", "ferropt", "--target-dir", "target/training"]);
+    output(build.env("FERROPT_TRAINING", "1").current_dir(root))?;
+    let ferropt = || {
+        let mut ferropt = Command::new(root.join("target/training/release/ferropt"));
+        // Threads would lose counts to one another.
+        ferropt.arg("-j1").env("LLVM_PROFILE_FILE", "counts/%m.profraw").current_dir(scratch.path());
+        ferropt
+    };
+    for program in corpus::programs(&PROGRAMS.map(String::from))? {
+        for debug_info in [false, true] {
+            let module = program.module(debug_info)?;
+            output(ferropt().arg(&module).args(["-O2", "-o", "out.bc"]))?;
+            output(ferropt().arg(&module).args(["-S", "-o", "in.ll"]))?;
+            output(ferropt().args(["in.ll", "-O1", "-S", "-o", "out.ll"]))?;
+        }
+    }
+    let mut merge = Command::new("llvm-profdata-22");
+    merge.args(["merge", "--sparse", "counts", "-o"]).arg(root.join("pgo/ferropt.profdata"));
+    output(merge.current_dir(scratch.path())).map(drop)
+}
