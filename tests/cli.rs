@@ -194,3 +194,38 @@ fn information_goes_to_the_standard_output() {
     assert!(folder.ok(&["-print-passes"]).0.lines().any(|line| line.starts_with("sroa ")));
     assert!(folder.ok(&["--completions", "bash"]).0.contains("--verify-each"));
 }
+
+#[test]
+fn a_run_that_is_killed_while_writing_leaves_nothing() {
+    let folder = Folder::new();
+    folder.write("in.ll", &(0..20_000).map(|index| format!("@g{index} = global i32 0\n")).collect::<String>());
+    folder.write("out.ll", "precious");
+    let mut limited = Command::new("sh");
+    limited.args(["-c", "ulimit -c 0; ulimit -f 64; exec \"$0\" -S in.ll -o out.ll", env!("CARGO_BIN_EXE_ferropt")]);
+    assert_eq!(limited.current_dir(folder.0.path()).output().unwrap().status.code(), None);
+    assert_eq!((folder.read("out.ll").as_str(), fs::read_dir(folder.0.path()).unwrap().count()), ("precious", 2));
+}
+
+#[test]
+fn a_new_file_has_the_usual_mode() {
+    let folder = Folder::new();
+    folder.ok(&["in.ll", "-o", "out.bc"]);
+    let mode = |name| fs::metadata(folder.0.path().join(name)).unwrap().permissions().mode();
+    assert_eq!(mode("out.bc"), mode("in.ll"));
+}
+
+#[test]
+fn the_layout_of_text_changes_nothing() {
+    let folder = Folder::new();
+    let (first, second) = ("define void @f() {\n  ret void", "define void @g() {\n  ret void\n}\n");
+    folder.write("in.ll", &format!("{first}\n}}\ndeclare void @h()\n{second}"));
+    let expected = folder.ok(&["-S", "in.ll"]).0;
+    for text in [
+        format!("{first} }}\ndeclare void @h()\n{second}"),
+        format!("{first}\n}}\ndeclare void @h() {second}"),
+        format!("{first} /*\n}}\n*/\n}}\ndeclare void @h(\n)\n{second}"),
+    ] {
+        folder.write("in.ll", &text);
+        assert_eq!(folder.ok(&["-S", "in.ll"]).0, expected, "{text}");
+    }
+}

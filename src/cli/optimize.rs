@@ -1,6 +1,8 @@
 //! The main job: one module in, one module out.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Read};
+use std::ops::Deref;
 use std::path::Path;
 use std::time::Instant;
 
@@ -9,6 +11,8 @@ use ferropt::{Error, Format, Module};
 
 use super::arguments::Job;
 use super::{Failure, findings, output, progress, threads};
+
+const MIN_MAPPED_BYTES: u64 = 1 << 16;
 
 pub fn run(mut job: Job) -> Result<(), Failure> {
     let is_bitcode_on_stdout = job.output.as_deref() == Some(Path::new("-")) && job.format == Format::Bitcode;
@@ -39,14 +43,26 @@ pub fn run(mut job: Job) -> Result<(), Failure> {
     Ok(())
 }
 
-fn read_input(job: &Job) -> Result<Vec<u8>, Failure> {
-    let mut piped = Vec::new();
-    let bytes =
-        if job.input == *"-" { io::stdin().read_to_end(&mut piped).map(|_| piped) } else { std::fs::read(&job.input) };
+type Bytes = Box<dyn Deref<Target = [u8]>>;
+
+fn read_input(job: &Job) -> Result<Bytes, Failure> {
+    let read = |mut source: Box<dyn Read>| {
+        let mut bytes = Vec::new();
+        source.read_to_end(&mut bytes).map(|_| Box::new(bytes) as Bytes)
+    };
+    let open = |file: File| match file.metadata()?.len() {
+        // Pipes have no length.
+        ..MIN_MAPPED_BYTES => read(Box::new(file)),
+        // SAFETY: the bytes change only if another process writes the input while it is being read, which spoils a
+        // copy too. The module borrows nothing from them, and output replaces a file rather than writing into it.
+        // Copying instead takes 3% of a run on text.
+        _ => Ok(Box::new(unsafe { memmap2::MmapOptions::new().populate().map(&file) }?) as Bytes),
+    };
+    let bytes = if job.input == *"-" { read(Box::new(io::stdin())) } else { File::open(&job.input).and_then(open) };
     bytes.map_err(|error| Failure::input(format!("cannot read {}: {error}", job.input_name())))
 }
 
-fn parse(job: &Job, bytes: Vec<u8>) -> Result<Module, Failure> {
+fn parse(job: &Job, bytes: Bytes) -> Result<Module, Failure> {
     let name = job.input_name();
     let mut module = ferropt::read_for_target(&bytes, &job.target).map_err(|error| Failure::in_file(&name, error))?;
     if module.source_filename.is_empty() {

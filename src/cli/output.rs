@@ -1,10 +1,12 @@
 //! Writes a file whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use ferropt::Error;
+use rustix::fs::{AtFlags, CWD, linkat};
 
 use super::Failure;
 
@@ -35,11 +37,26 @@ fn write_to_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<(), Er
     }
     let path = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
     let folder = path.parent().unwrap_or(&path);
-    let mut draft = tempfile::Builder::new().prefix(".ferropt").make_in(folder, |draft| File::create_new(draft))?;
+    // The file gets a name only when it is whole, so that a run which is killed leaves nothing behind.
+    let mut unnamed = tempfile::tempfile_in(folder)?;
+    fill(&mut unnamed)?;
+    let draft = tempfile::Builder::new().prefix(".ferropt").make_in(folder, |draft| give_name(&mut unnamed, draft))?;
     if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
+        fs::set_permissions(draft.path(), existing.permissions())?;
     }
-    fill(draft.as_file_mut())?;
     draft.persist(&path).map_err(|failure| failure.error)?;
     Ok(())
+}
+
+/// Not every file system can link an unnamed file.
+fn give_name(unnamed: &mut File, name: &Path) -> io::Result<()> {
+    let handle = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
+    linkat(CWD, handle, CWD, name, AtFlags::SYMLINK_FOLLOW).or_else(|_| {
+        let mut copy = File::create_new(name)?;
+        unnamed
+            .rewind()
+            .and_then(|()| io::copy(unnamed, &mut copy))
+            .map(drop)
+            .inspect_err(|_| _ = fs::remove_file(name))
+    })
 }

@@ -19,6 +19,7 @@ struct Task {
 const TASKS: &[Task] = &[
     Task { name: "bench", summary: "Measure ferropt beside opt-22 on real programs", run: bench::run },
     Task { name: "builds", summary: "Time whole builds with and without ferropt", run: bench::builds::run },
+    Task { name: "shapes", summary: "Measure how time and memory grow with size", run: bench::shapes::run },
     Task { name: "train", summary: "Renew the profile that guides release builds", run: bench::train::run },
     Task { name: "fuzz", summary: "Run generated programs before and after ferropt", run: fuzz::run },
     Task { name: "prove", summary: "Prove the integer rules of instcombine with Z3", run: prove::run },

@@ -1,6 +1,6 @@
 //! Strongly connected components, by Tarjan's algorithm without recursion.
 
-/// Visits each component of the graph on `0..bound` after all that it has edges to.
+/// Visits each component of the graph on `0..bound` after all that it has edges to. Its members come in post-order.
 pub fn for_each_component<S: Iterator<Item = usize>>(
     bound: usize,
     successors: impl Fn(usize) -> S,
@@ -8,17 +8,17 @@ pub fn for_each_component<S: Iterator<Item = usize>>(
 ) {
     const UNSEEN: usize = 0;
     const DONE: usize = usize::MAX;
-    // For a node in `open`, the least height in `open` that it is known to reach.
+    // For a node that is in no component yet, the earliest of such nodes that it is known to reach, counted from 1.
     let mut lowest = vec![UNSEEN; bound];
-    let mut open = Vec::new();
+    let (mut open, mut left) = (0, Vec::new());
     let mut path: Vec<(usize, usize, S)> = Vec::new();
     for root in 0..bound {
         let mut next = Some(root).filter(|root| lowest[*root] == UNSEEN);
         loop {
             if let Some(node) = next.take() {
-                open.push(node);
-                lowest[node] = open.len();
-                path.push((node, open.len(), successors(node)));
+                open += 1;
+                lowest[node] = open;
+                path.push((node, open, successors(node)));
             }
             let Some(&mut (node, height, ref mut rest)) = path.last_mut() else { break };
             match rest.next() {
@@ -26,9 +26,12 @@ pub fn for_each_component<S: Iterator<Item = usize>>(
                 Some(successor) => lowest[node] = lowest[node].min(lowest[successor]),
                 None => {
                     path.pop();
+                    left.push(node);
                     if lowest[node] == height {
-                        visit(&open[height - 1..]);
-                        open.drain(height - 1..).for_each(|member| lowest[member] = DONE);
+                        let start = left.len() - (open + 1 - height);
+                        visit(&left[start..]);
+                        left.drain(start..).for_each(|member| lowest[member] = DONE);
+                        open = height - 1;
                     } else if let Some(&(parent, ..)) = path.last() {
                         lowest[parent] = lowest[parent].min(lowest[node]);
                     }

@@ -91,7 +91,7 @@ fn call(env: Env, op: Op, operands: &[Value]) -> Option<Value> {
             flushing(env, op.ty, args, &|args| fold::intrinsic(cx, Intrinsic::Canonicalize, op.ty, args))
         }
         Some(intrinsic) => fold::intrinsic(cx, intrinsic, op.ty, args),
-        None if !op.ty.is_float() || cx.fn_attrs(op.attrs()).has(Attr::StrictFp) => None,
+        None if !op.ty.is_float() || cx.fn_has(op.attrs(), Attr::StrictFp) => None,
         None => {
             let callee = operands[0].as_global().filter(|&callee| env.globals[callee].value_type == op.inner_type)?;
             math_call(env, LibFunc::called_with(env, callee, op.attrs())?, op.ty, args)

@@ -10,6 +10,7 @@ pub mod flow;
 pub mod fold;
 pub mod heap;
 pub mod libfunc;
+mod loop_hints;
 pub mod memory_ssa;
 pub mod query;
 pub mod scev;
@@ -17,4 +18,5 @@ mod simplify;
 
 pub use facts::KnownBits;
 pub use libfunc::LibFunc;
+pub use loop_hints::Hints;
 pub use query::Query;

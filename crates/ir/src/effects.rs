@@ -25,7 +25,7 @@ impl<'m> Env<'m> {
     /// Whether the function itself has an attribute.
     #[inline]
     pub fn has(self, attr: Attr) -> bool {
-        self.cx.fn_attrs(self.function.attrs).has(attr)
+        self.cx.fn_has(self.function.attrs, attr)
     }
 
     /// The attributes of one of the function's own parameters.
@@ -68,7 +68,8 @@ impl<'m> Env<'m> {
     /// Whether a call or its callee has a function attribute.
     #[inline]
     pub fn call_has(self, body: &Body, call: Inst, attr: Attr) -> bool {
-        self.call_attrs(body, call).iter().any(|list| self.cx.fn_attrs(*list).has(attr))
+        self.cx.fn_has(body.op(call).attrs(), attr)
+            || self.called_function(body, call).is_some_and(|callee| self.cx.fn_has(self.globals[callee].attrs, attr))
     }
 
     #[inline]
@@ -84,7 +85,7 @@ impl<'m> Env<'m> {
     /// What a call may do to memory. Copying a `byval` argument is the caller's read, and not included.
     #[inline]
     pub fn call_memory(self, body: &Body, call: Inst) -> MemoryEffects {
-        let [site, callee] = self.call_attrs(body, call).map(|list| self.cx.fn_attrs(list).memory());
+        let [site, callee] = self.call_attrs(body, call).map(|list| self.cx.fn_memory(list));
         if self.has_opaque_bundles(body, call) { site } else { site & callee }
     }
 
@@ -111,6 +112,7 @@ impl<'m> Env<'m> {
 
     fn copies_arguments(self, body: &Body, call: Inst) -> bool {
         body.intrinsic(call).is_none()
+            && self.cx.mentions(Attr::ByVal)
             && (0..body.args(call).len()).any(|index| self.arg_has(body, call, index, Attr::ByVal))
     }
 

@@ -1,12 +1,15 @@
 //! An append-only table that threads share. Reading takes no lock.
 
 use std::hash::{BuildHasher, Hash};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, PoisonError};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 const SHARDS: usize = 32;
+const RECENT: usize = 1024;
 
 /// An entry's index, with part of its hash so that growing a shard never reads the entries.
 #[derive(Clone, Copy)]
@@ -24,11 +27,17 @@ struct Shard(Mutex<HashTable<Slot>>);
 pub struct Interner<T> {
     items: boxcar::Vec<T>,
     shards: Box<[Shard; SHARDS]>,
+    /// By hash, an entry that was asked for again. Most look-ups end here, without a lock.
+    recent: Box<[AtomicU32; RECENT]>,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { items: boxcar::Vec::new(), shards: Box::default() }
+        Self {
+            items: boxcar::Vec::new(),
+            shards: Box::default(),
+            recent: Box::new([const { AtomicU32::new(u32::MAX) }; RECENT]),
+        }
     }
 }
 
@@ -71,9 +80,14 @@ impl<T> Interner<T> {
 
     #[inline]
     fn find_or_add<K>(&self, full: u64, key: K, eq: impl Fn(&K, &T) -> bool, make: impl FnOnce(K) -> T) -> u32 {
-        let hash = full as u32;
+        let (hash, recent) = (full as u32, &self.recent[(full >> 20) as usize % RECENT]);
+        let guess = recent.load(Acquire);
+        if guess != u32::MAX && eq(&key, self.get(guess)) {
+            return guess;
+        }
         let mut shard = self.shards[(full >> 40) as usize % SHARDS].0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(slot) = shard.find(spread(hash), |slot| slot.hash == hash && eq(&key, self.get(slot.index))) {
+            recent.store(slot.index, Release);
             return slot.index;
         }
         let index = self.push(make(key));

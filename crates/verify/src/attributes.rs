@@ -1,7 +1,8 @@
 //! Attributes: where each may stand, and which exclude each other.
 
-use ferropt_ir::attributes::{MemoryKind, ModRef};
-use ferropt_ir::{Attr, AttrList, Attrs, Context, Type};
+use ferropt_ir::attributes::{AttrPos, MemoryKind, ModRef};
+use ferropt_ir::{Attr, AttrList, AttrSet, Attrs, Context, Type};
+use rustc_hash::FxHashSet;
 
 use crate::Check;
 
@@ -30,36 +31,74 @@ const UNIQUE: [Attr; 6] =
 const BOOLEAN: &[&str] = &["", "true", "false"];
 const DENORMAL_MODES: [&[u8]; 5] = [b"", b"ieee", b"preserve-sign", b"positive-zero", b"dynamic"];
 
-/// The attributes of a function, or of a call without its variadic arguments.
-pub(crate) fn check_list(cx: &Context, list: AttrList, function_type: Type, is_intrinsic: bool) -> Check {
-    let (result, params, _) = cx.signature(function_type);
-    let own = cx.fn_attrs(list);
-    check_function(cx, own, params)?;
-    for attr in cx.ret_attrs(list).iter() {
-        ensure!(attr.allowed_on_return(), "'{}' does not apply to a result", attr.name());
+/// The sets that were found valid. Far fewer differ than the lists that are made of them.
+#[derive(Default)]
+pub(crate) struct ValidSets {
+    of_functions: FxHashSet<AttrSet>,
+    of_results: FxHashSet<(AttrSet, Type)>,
+    of_params: FxHashSet<(AttrSet, Type)>,
+}
+
+impl ValidSets {
+    /// The attributes of a function, or of a call without its variadic arguments.
+    pub fn check_list(&mut self, cx: &Context, list: AttrList, function_type: Type, is_intrinsic: bool) -> Check {
+        let (result, params, _) = cx.signature(function_type);
+        let [own, returned] = [AttrPos::Function, AttrPos::Return].map(|position| cx.attr_set_at(list, position));
+        if self.of_functions.insert(own) {
+            check_function(cx, cx.attrs(own))?;
+        }
+        if let Some(size) = cx.attrs(own).alloc_size() {
+            let is_integer = |index: u32| params.get(index as usize).is_some_and(|param| param.is_int());
+            ensure!(
+                is_integer(size.size_param) && size.count_param.is_none_or(is_integer),
+                "'allocsize' must name integer parameters"
+            );
+        }
+        if !returned.is_empty() && self.of_results.insert((returned, result)) {
+            for attr in cx.attrs(returned).iter() {
+                ensure!(attr.allowed_on_return(), "'{}' does not apply to a result", attr.name());
+            }
+            check_value(cx, cx.attrs(returned), result)?;
+        }
+        let sets = cx.param_attr_sets(list);
+        for (index, &set) in sets.iter().enumerate().filter(|entry| !entry.1.is_empty()) {
+            let attrs = cx.attrs(set);
+            if attrs.has_any(&UNIQUE) {
+                let is_earlier = |attr: Attr| sets[..index].iter().any(|&earlier| cx.attrs(earlier).has(attr));
+                for attr in UNIQUE.into_iter().filter(|&attr| attrs.has(attr)) {
+                    ensure!(!is_earlier(attr), "more than one parameter has '{}'", attr.name());
+                }
+            }
+            let Some(&param) = params.get(index) else { continue };
+            if self.of_params.insert((set, param)) {
+                check_param(cx, attrs, param)?;
+            }
+            ensure!(
+                is_intrinsic || !attrs.has_any(&[Attr::ImmArg, Attr::ElementType]),
+                "only intrinsics take 'immarg' or 'elementtype'"
+            );
+            let may_be_returned = || {
+                param == result
+                    || param.is_vector() && result.is_vector()
+                    || !param.is_ptr() && param.is_vector() != result.is_vector()
+            };
+            ensure!(
+                !attrs.has(Attr::Returned) || may_be_returned(),
+                "a 'returned' parameter must have the result's type"
+            );
+            ensure!(!attrs.has(Attr::StructRet) || index < 2, "'sret' must be on the first or second parameter");
+            ensure!(
+                !attrs.has(Attr::InAlloca) || index + 1 == params.len(),
+                "'inalloca' must be on the last parameter"
+            );
+            let may_write = || cx.fn_memory(list).get(MemoryKind::Argument) & ModRef::WRITE == ModRef::WRITE;
+            ensure!(
+                !attrs.has(Attr::Writable) || may_write(),
+                "'writable' needs a function that may write its arguments"
+            );
+        }
+        Ok(())
     }
-    check_value(cx, cx.ret_attrs(list), result)?;
-    for (index, &param) in params.iter().enumerate() {
-        let attrs = cx.param_attrs(list, index);
-        check_param(cx, attrs, param)?;
-        ensure!(
-            is_intrinsic || !attrs.has_any(&[Attr::ImmArg, Attr::ElementType]),
-            "only intrinsics take 'immarg' or 'elementtype'"
-        );
-        let may_be_returned = param == result
-            || param.is_vector() && result.is_vector()
-            || !param.is_ptr() && param.is_vector() != result.is_vector();
-        ensure!(!attrs.has(Attr::Returned) || may_be_returned, "a 'returned' parameter must have the result's type");
-        ensure!(!attrs.has(Attr::StructRet) || index < 2, "'sret' must be on the first or second parameter");
-        ensure!(!attrs.has(Attr::InAlloca) || index + 1 == params.len(), "'inalloca' must be on the last parameter");
-        let may_write = own.memory().get(MemoryKind::Argument) & ModRef::WRITE == ModRef::WRITE;
-        ensure!(!attrs.has(Attr::Writable) || may_write, "'writable' needs a function that may write its arguments");
-    }
-    for attr in UNIQUE {
-        let count = cx.param_attr_sets(list).iter().filter(|&&set| cx.attrs(set).has(attr)).count();
-        ensure!(count <= 1, "more than one parameter has '{}'", attr.name());
-    }
-    Ok(())
 }
 
 pub(crate) fn check_param(cx: &Context, attrs: &Attrs, ty: Type) -> Check {
@@ -104,19 +143,12 @@ fn check_exclusive(attrs: &Attrs, groups: &[&[Attr]]) -> Check {
     Ok(())
 }
 
-fn check_function(cx: &Context, attrs: &Attrs, params: &[Type]) -> Check {
+fn check_function(cx: &Context, attrs: &Attrs) -> Check {
     for attr in attrs.iter() {
         ensure!(attr.allowed_on_function(), "'{}' does not apply to a function", attr.name());
     }
     check_exclusive(attrs, EXCLUSIVE_ON_FUNCTIONS)?;
     ensure!(!attrs.has(Attr::OptNone) || attrs.has(Attr::NoInline), "'optnone' needs 'noinline'");
-    if let Some(size) = attrs.alloc_size() {
-        let is_integer = |index: u32| params.get(index as usize).is_some_and(|param| param.is_int());
-        ensure!(
-            is_integer(size.size_param) && size.count_param.is_none_or(is_integer),
-            "'allocsize' must name integer parameters"
-        );
-    }
     if let Some(kind) = attrs.int(Attr::AllocKind) {
         let [alloc, realloc, free, uninitialized, zeroed, aligned] = std::array::from_fn(|bit| kind >> bit & 1);
         ensure!(alloc + realloc + free == 1, "'allockind' needs exactly one of alloc, realloc and free");

@@ -57,7 +57,7 @@ impl Checker<'_> {
         let asm = if let Some(Const::InlineAsm(asm)) = cx.constant(callee) { Some(asm) } else { None };
         if let Some(asm) = asm {
             ensure!(asm.function_type == op.inner_type, "the inline assembly has another type");
-            attributes::check_list(cx, op.attrs(), op.inner_type, true)?;
+            self.valid_sets.check_list(cx, op.attrs(), op.inner_type, true)?;
             check_constraints(env, body, call, cx.bytes(asm.constraints))?;
         } else if self.valid_calls.insert((op.attrs(), op.inner_type, intrinsic)) {
             self.call_signature(op, intrinsic)?;
@@ -68,11 +68,11 @@ impl Checker<'_> {
             attributes::check_param(cx, attrs, body.ty(arg))?;
             ensure!(intrinsic.is_some() || !attrs.has(Attr::StructRet), "a variadic argument cannot be 'sret'");
         }
-        if cx.fn_attrs(op.attrs()).has(Attr::Speculatable) {
+        if cx.fn_has(op.attrs(), Attr::Speculatable) {
             let callee_agrees = callee.as_global().is_some_and(|id| self.globals.env(id).has(Attr::Speculatable));
             ensure!(callee_agrees, "a call is only 'speculatable' if its callee is");
         }
-        if let Some(known) = intrinsic.and_then(|id| cx.intrinsic_of(id)) {
+        if let Some(known) = op.intrinsic().or_else(|| cx.intrinsic_of(intrinsic?)) {
             intrinsics::check_call(env, body, call, known)?;
         }
         if op.has(Flags::BUNDLES) {
@@ -85,8 +85,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn call_signature(&self, op: Op, intrinsic: Option<GlobalId>) -> Check {
-        attributes::check_list(self.cx, op.attrs(), op.inner_type, intrinsic.is_some())?;
+    fn call_signature(&mut self, op: Op, intrinsic: Option<GlobalId>) -> Check {
+        self.valid_sets.check_list(self.cx, op.attrs(), op.inner_type, intrinsic.is_some())?;
         let Some(intrinsic) = intrinsic else { return check_ordinary_signature(self.cx, op.inner_type) };
         ensure!(self.globals[intrinsic].value_type == op.inner_type, "an intrinsic is called with another type");
         let fits =

@@ -1,10 +1,12 @@
 //! The structure of a body: blocks, phis, and that definitions dominate their uses.
 
 use ferropt_ir::{
-    AttrList, Block, Body, Const, Context, Env, GlobalId, Globals, Inst, Md, MdSet, Opcode, Type, Value, ValueKind,
+    AttrList, Block, Body, Const, Context, Env, GlobalId, Globals, IdMap, Inst, Md, MdSet, Opcode, Type, Value,
+    ValueKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::attributes::ValidSets;
 use crate::{Check, Error, Fault, attachments, exceptions, operations};
 
 /// How many blocks back a definition is looked for before the dominator tree is built.
@@ -20,6 +22,9 @@ pub(crate) struct Checker<'m> {
     /// With the function type, and the callee if that is an intrinsic.
     pub valid_calls: FxHashSet<(AttrList, Type, Option<GlobalId>)>,
     pub valid_headers: FxHashSet<(AttrList, Type)>,
+    pub valid_sets: ValidSets,
+    /// What [`Checker::is_intrinsic`] has found.
+    reserved_names: IdMap<GlobalId, Option<bool>>,
     valid_attachments: FxHashSet<(MdSet, Opcode, Type)>,
     /// The subprogram of each scope, and the outermost one of each inlined-at location.
     pub subprograms: FxHashMap<Md, Md>,
@@ -36,6 +41,8 @@ impl<'m> Checker<'m> {
             valid_constants: FxHashSet::default(),
             valid_calls: FxHashSet::default(),
             valid_headers: FxHashSet::default(),
+            valid_sets: ValidSets::default(),
+            reserved_names: IdMap::default(),
             valid_attachments: FxHashSet::default(),
             subprograms: FxHashMap::default(),
             last_phi: Vec::new(),
@@ -88,11 +95,11 @@ impl<'m> Checker<'m> {
             self.phi(body, block, inst)?;
         } else {
             for (index, &operand) in operands.iter().enumerate() {
-                if let Some(def) = operand.as_inst() {
-                    let is_available =
-                        is_plainly_available(body, def, block, inst) || dominates(body, def, inst, index)?;
-                    ensure!(is_available, "operand {index} does not dominate its use");
-                } else if operand.as_small_int().is_none() {
+                if body.is_plainly_available(operand, inst) {
+                    continue;
+                } else if let Some(def) = operand.as_inst() {
+                    ensure!(dominates(body, def, inst, block, index)?, "operand {index} does not dominate its use");
+                } else {
                     self.other_operand(body, inst, index)?;
                 }
             }
@@ -117,19 +124,21 @@ impl<'m> Checker<'m> {
         Ok(())
     }
 
+    #[inline]
     fn other_operand(&mut self, body: &Body, inst: Inst, index: usize) -> Check {
         let operand = body.operand(inst, index);
         ensure!(operand != Value::NONE, "operand {index} is missing");
-        let is_callee = index == 0 && body.opcode(inst).is_call();
         match operand.kind() {
             ValueKind::Arg(param) => ensure!(param < body.param_count(), "operand {index} is no parameter"),
             ValueKind::Global(id) => {
                 ensure!(!self.globals[id].is_removed(), "it uses the removed global @{}", self.globals.name(id));
-                let may_be_named = is_callee || !self.is_intrinsic(id) || body.opcode(inst).is_call();
+                let may_be_named = body.opcode(inst).is_call() || !self.is_intrinsic(id);
                 ensure!(may_be_named, "the address of an intrinsic cannot be taken");
             }
             ValueKind::Interned if operand != Value::NULL => match self.cx.constant(operand) {
-                Some(Const::InlineAsm(_)) => ensure!(is_callee, "inline assembly can only be called"),
+                Some(Const::InlineAsm(_)) => {
+                    ensure!(index == 0 && body.opcode(inst).is_call(), "inline assembly can only be called")
+                }
                 _ => self.constant(operand)?,
             },
             _ => {}
@@ -138,8 +147,10 @@ impl<'m> Checker<'m> {
     }
 
     /// Whether a function has a name that LLVM reserves, known here or not.
-    pub fn is_intrinsic(&self, id: GlobalId) -> bool {
-        self.globals[id].is_function() && self.cx.bytes(self.globals[id].name).starts_with(b"llvm.")
+    pub fn is_intrinsic(&mut self, id: GlobalId) -> bool {
+        let global = &self.globals[id];
+        *self.reserved_names[id]
+            .get_or_insert_with(|| global.is_function() && self.cx.bytes(global.name).starts_with(b"llvm."))
     }
 
     fn phi(&mut self, body: &Body, block: Block, phi: Inst) -> Check {
@@ -153,23 +164,16 @@ impl<'m> Checker<'m> {
             });
             ensure!(is_new_pred, "the entries of a phi do not match the predecessors");
             match value.as_inst() {
-                Some(def) => ensure!(dominates(body, def, phi, 2 * entry)?, "entry {entry} does not dominate its edge"),
+                Some(def) => {
+                    let from = body.block_operand(phi, 2 * entry + 1);
+                    ensure!(dominates(body, def, phi, from, 2 * entry)?, "entry {entry} does not dominate its edge")
+                }
                 None => self.other_operand(body, phi, 2 * entry)?,
             }
             ensure!(body.ty(value) == ty, "entry {entry} has the wrong type");
         }
         Ok(())
     }
-}
-
-/// The common cases, which need no dominator tree.
-#[inline]
-fn is_plainly_available(body: &Body, def: Inst, block: Block, user: Inst) -> bool {
-    if !body.is_placed(def) {
-        return false;
-    }
-    let home = body.block_of(def);
-    if home == block { body.comes_before(def, user) } else { plainly_dominates(body, def, block) }
 }
 
 /// Whether an instruction is there at the end of a block, because it is in the entry or on the only way to the block.
@@ -180,9 +184,12 @@ fn plainly_dominates(body: &Body, def: Inst, block: Block) -> bool {
     !body.opcode(def).is_terminator() && (home == body.entry() || way.any(|block| block == home))
 }
 
-fn dominates(body: &Body, def: Inst, user: Inst, index: usize) -> Check<bool> {
+/// The use happens in `block`.
+#[inline]
+fn dominates(body: &Body, def: Inst, user: Inst, block: Block, index: usize) -> Check<bool> {
     ensure!(body.is_placed(def), "operand {index} is an instruction that is in no block");
-    if body.is_phi(user) && plainly_dominates(body, def, body.block_operand(user, index + 1)) {
+    let is_above = body.is_phi(user) || body.block_of(def) != block;
+    if is_above && body.cached_dominators().is_none() && plainly_dominates(body, def, block) {
         return Ok(true);
     }
     let both_edges_agree = body.opcode(def) == Opcode::Invoke && {

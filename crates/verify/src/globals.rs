@@ -8,7 +8,7 @@ use ferropt_ir::{
 use rustc_hash::FxHashSet;
 
 use crate::function::Checker;
-use crate::{Check, attributes, calls};
+use crate::{Check, calls};
 
 impl Checker<'_> {
     pub(crate) fn header(&mut self, env: Env) -> Check {
@@ -34,9 +34,9 @@ impl Checker<'_> {
         let (result, params, variadic) = cx.signature(global.value_type);
         if self.is_intrinsic(env.id) {
             ensure!(!info.defined, "an intrinsic cannot be defined");
-            attributes::check_list(cx, global.attrs, global.value_type, true)?;
+            self.valid_sets.check_list(cx, global.attrs, global.value_type, true)?;
         } else if self.valid_headers.insert((global.attrs, global.value_type)) {
-            attributes::check_list(cx, global.attrs, global.value_type, false)?;
+            self.valid_sets.check_list(cx, global.attrs, global.value_type, false)?;
             calls::check_ordinary_signature(cx, global.value_type)?;
             ensure!(cx.param_attr_sets(global.attrs).len() <= params.len(), "an attribute follows the last parameter");
             ensure!(!env.has(Attr::Builtin), "'builtin' applies only to calls");

@@ -27,6 +27,7 @@ mod module_metadata;
 mod operations;
 
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 use ferropt_ir::{Body, Env, GlobalId, Globals, Inst, Module};
 use rayon::prelude::*;
@@ -51,21 +52,28 @@ impl Error {
     }
 }
 
-/// Globals are checked in pieces, each with its own caches: this many for each thread after the first.
-const PIECES_PER_HELPER: usize = 8;
+/// Globals are checked in pieces: this many for each thread after the first.
+const PIECES_PER_HELPER: usize = 32;
 
 pub fn verify_module(module: &Module) -> Result<(), Error> {
     let ids = module.globals.ids();
     let piece = ids.len().div_ceil(1 + PIECES_PER_HELPER * (rayon::current_num_threads() - 1)).max(1);
-    let check_piece = |ids: &[GlobalId]| {
-        let mut checker = Checker::new(&module.globals);
-        let result = ids.iter().try_for_each(|&id| checker.global(module.globals.env(id), module.bodies.get(id)));
-        result.err().or(checker.debug_error)
+    // Each thread keeps one checker for all the pieces that it takes, and so what that has found valid.
+    let pieces = Mutex::new(ids.chunks(piece).enumerate());
+    let check_pieces = |_| {
+        let (mut checker, mut errors) = (Checker::new(&module.globals), Vec::new());
+        while let Some((number, ids)) = { pieces.lock().unwrap_or_else(PoisonError::into_inner).next() } {
+            let result = ids.iter().try_for_each(|&id| checker.global(module.globals.env(id), module.bodies.get(id)));
+            errors.extend(result.err().or(checker.debug_error.take()).map(|error| (number, error)));
+        }
+        errors
     };
-    let (mut errors, debug_result) = rayon::join(
-        || ids.par_chunks(piece).with_max_len(1).filter_map(check_piece).collect::<Vec<Error>>(),
+    let (mut errors, debug_result): (Vec<(usize, Error)>, _) = rayon::join(
+        || (0..rayon::current_num_threads()).into_par_iter().with_max_len(1).flat_map_iter(check_pieces).collect(),
         || debug_nodes::check_module(module),
     );
+    errors.sort_by_key(|entry| entry.0);
+    let mut errors: Vec<Error> = errors.into_iter().map(|entry| entry.1).collect();
     errors.extend(module_metadata::check(module).err().map(|fault| *fault.0));
     errors.extend(debug_result.err().map(Fault::in_debug_info));
     errors.into_iter().min_by_key(Error::is_debug_info).map_or(Ok(()), Err)

@@ -31,16 +31,16 @@ pub struct Row {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Cores {
+pub enum Cores {
     One,
     All,
 }
 
 /// The least that a command has needed over several runs.
 #[derive(Clone, Copy)]
-struct Usage {
-    seconds: f64,
-    peak_kilobytes: f64,
+pub struct Usage {
+    pub seconds: f64,
+    pub peak_kilobytes: f64,
 }
 
 pub fn compare(program: &Program, tool: &Path, options: &Options) -> Result<Row> {
@@ -94,7 +94,7 @@ pub fn best_run_seconds(executables: [&Path; 2], rounds: usize) -> Result<[f64; 
 }
 
 /// Runs the commands in turns, so that a slow spell of the machine affects all of them.
-fn best_of<const N: usize>(rounds: usize, commands: [(Vec<&OsStr>, Cores); N]) -> Result<[Usage; N]> {
+pub fn best_of<const N: usize>(rounds: usize, commands: [(Vec<&OsStr>, Cores); N]) -> Result<[Usage; N]> {
     let mut best = [Usage { seconds: f64::INFINITY, peak_kilobytes: f64::INFINITY }; N];
     let (report, core) = (tempfile::NamedTempFile::new()?, allowed_core()?);
     for _ in 0..rounds {

@@ -4,6 +4,7 @@ pub mod builds;
 mod corpus;
 mod measure;
 mod report;
+pub mod shapes;
 pub mod train;
 
 use std::fs;

@@ -15,7 +15,8 @@ use crate::{Result, project_root};
 const LEVELS: [&str; 8] = ["-O1", "-O2", "-O2", "-O2", "-O3", "-O3", "-Os", "-O2 -force-specialization"];
 /// Passes that print, or that change what the program exports.
 const UNWANTED_PASSES: [&str; 3] = ["print", "internalize", "verify"];
-const RUN: [&str; 4] = ["lli-22", "-O0", "--jit-kind=orc", "--dlopen=libstdc++.so.6"];
+/// Without the trap, a function that is only `unreachable` has no code, and hides its neighbour from the unwinder.
+const RUN: [&str; 5] = ["lli-22", "-O0", "--jit-kind=orc", "--trap-unreachable", "--dlopen=libstdc++.so.6"];
 
 pub enum Source {
     Own(Range<u64>),

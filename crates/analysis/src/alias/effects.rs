@@ -65,7 +65,10 @@ impl CallSummary {
         {
             effects = MemoryEffects::only(MemoryKind::Errno, ModRef::WRITE);
         }
-        Self { effects, returns_twice: env.cx.has_returns_twice() && env.call_has(body, call, Attr::ReturnsTwice) }
+        Self {
+            effects,
+            returns_twice: env.cx.mentions(Attr::ReturnsTwice) && env.call_has(body, call, Attr::ReturnsTwice),
+        }
     }
 }
 

@@ -70,7 +70,7 @@ impl Reach {
         let blocks = order.rpo();
         let everything = || Self(vec![Zones::ALL; blocks.len()]);
         // A second return from `setjmp` follows an edge that the graph does not show.
-        if env.cx.has_returns_twice() && calls_setjmp(env, body) {
+        if env.cx.mentions(Attr::ReturnsTwice) && calls_setjmp(env, body) {
             return everything();
         }
         let mut reach = Self(vec![Zones::NONE; blocks.len()]);

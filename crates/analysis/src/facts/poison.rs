@@ -268,7 +268,7 @@ impl Query<'_> {
             }
             Opcode::Call => {
                 let callee = self.env.called_function(body, inst).filter(|_| !op.has(Flags::BUNDLES));
-                callee.is_some_and(|callee| self.cx().fn_attrs(self.env.globals[callee].attrs).has(Attr::Speculatable))
+                callee.is_some_and(|callee| self.cx().fn_has(self.env.globals[callee].attrs, Attr::Speculatable))
             }
             opcode => opcode.is_pure(),
         }

@@ -82,7 +82,7 @@ impl LibFunc {
     pub fn called_with(env: Env, callee: GlobalId, site: AttrList) -> Option<Self> {
         let function = Self::of_global(env.globals, callee)?;
         let (site, header) = (env.cx.fn_attrs(site), &env.globals[callee]);
-        let is_forbidden = site.has(Attr::NoBuiltin) || env.cx.fn_attrs(header.attrs).has(Attr::NoBuiltin);
+        let is_forbidden = site.has(Attr::NoBuiltin) || env.cx.fn_has(header.attrs, Attr::NoBuiltin);
         ((site.has(Attr::Builtin) || !is_forbidden) && is_allowed(env, env.cx.bytes(header.name))).then_some(function)
     }
 

@@ -3,7 +3,7 @@
 //! An exit whose test runs in every iteration has the count `c` if, in each iteration `k` that reaches the test,
 //! `k <= c`, and the exit is taken exactly when `k == c`. The loop's count is the smallest of its exits'.
 
-use ferropt_ir::{ApInt, Attr, Block, Body, Env, Inst, Loop, MdKind, Opcode, Pred, Value};
+use ferropt_ir::{ApInt, Attr, Block, Body, Env, Inst, Loop, Opcode, Pred, Value};
 use smallvec::SmallVec;
 
 use super::facts::Point;
@@ -99,14 +99,7 @@ impl Scev<'_> {
 
     /// Whether the language forbids the loop to go on forever without side effects.
     pub fn must_progress(&self, body: &Body, id: Loop) -> bool {
-        let cx = self.env.cx;
-        let says_so = |latch: Block| {
-            let properties =
-                body.attachment(body.terminator(latch), MdKind::LOOP).map_or(&[][..], |md| cx.md_operands(md));
-            let mut names = properties.iter().filter_map(|property| cx.md_bytes(*cx.md_operands(*property).first()?));
-            names.any(|name| name == b"llvm.loop.mustprogress")
-        };
-        self.env.has(Attr::MustProgress) || self.env.has(Attr::WillReturn) || self.nest.latches(body, id).all(says_so)
+        crate::Hints::of(self.env, body, &self.nest, id).must_progress(self.env)
     }
 
     fn all_insts(&self, body: &Body, id: Loop, holds: impl Fn(Inst) -> bool) -> bool {

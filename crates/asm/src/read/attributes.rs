@@ -10,6 +10,7 @@ use ferropt_ir::{Align, Attr, AttrSet, Attrs, MemoryEffects, Symbol};
 use super::Parser;
 use super::cursor::{Result, error_at, show};
 
+const MAX_KNOWN_SPELLING: usize = 256;
 const UWTABLE_SYNC: u64 = 1;
 const UWTABLE_ASYNC: u64 = 2;
 
@@ -20,9 +21,20 @@ impl Parser<'_, '_> {
         if !matches!(self.peek(), b'a'..=b'z' | b'"') {
             return Ok(AttrSet::EMPTY);
         }
-        let mut attrs = Attrs::default();
+        // Few spellings differ. The name that follows one is not part of it, but ends what the parser may look at.
+        let ahead = &self.rest()[..self.rest().len().min(MAX_KNOWN_SPELLING)];
+        let spelling = memchr::memchr3(b'%', b'@', b'\n', ahead).map(|length| &ahead[..=length]);
+        if let Some(&(set, length)) = spelling.and_then(|spelling| self.known_attributes.get(spelling)) {
+            self.pos += length;
+            return Ok(set);
+        }
+        let (start, mut attrs) = (self.pos, Attrs::default());
         while self.attribute(&mut attrs, false)? {}
-        Ok(self.cx.attr_set(attrs))
+        let (set, length) = (self.cx.attr_set(attrs), self.pos - start);
+        if let Some(spelling) = spelling.filter(|spelling| length < spelling.len() && !spelling.contains(&b'"')) {
+            self.known_attributes.insert(spelling, (set, length));
+        }
+        Ok(set)
     }
 
     /// The attributes of a function, a call or a variable, with those of the groups that they name.

@@ -29,7 +29,7 @@ use self::cursor::{Cursor, Name, Result, error_at, show};
 use self::function::{FunctionParser, NumberedBlocks};
 use self::globals::BodyStart;
 use self::metadata::NodeSlot;
-use self::outline::{Entity, Outline};
+use self::outline::{Entity, Layout, Outline};
 use self::scope::Scope;
 
 /// Why a text is not a module.
@@ -48,17 +48,20 @@ pub fn parse(text: &[u8]) -> std::result::Result<Module, ParseError> {
 
 /// As [`parse`], with another triple or data layout than the text states.
 pub fn parse_for_target(text: &[u8], target: &TargetOverride) -> std::result::Result<Module, ParseError> {
-    read_module(text, target).map_err(|error| *error)
+    // A wrong guess at the layout shows as an error, and only the careful reading can say whether there is one.
+    read_module(text, target, Layout::AsPrinted)
+        .or_else(|_| read_module(text, target, Layout::Any))
+        .map_err(|error| *error)
 }
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-const HEADERS_PER_TASK: usize = 128;
+const HEADERS_PER_TASK: usize = 256;
 /// Bodies are handed out in runs of about this many bytes.
 const BODY_BYTES_PER_TASK: usize = 1 << 16;
 
-fn read_module(text: &[u8], target: &TargetOverride) -> Result<Module> {
+fn read_module(text: &[u8], target: &TargetOverride, layout: Layout) -> Result<Module> {
     let cursor = Cursor::new(text, if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
-    let mut outline = Outline::scan(cursor)?;
+    let mut outline = Outline::scan(cursor, layout)?;
     let mut module = Module::new();
     let (layout, layout_offset) = &outline.data_layout;
     module.set_target(
@@ -137,6 +140,8 @@ struct Parser<'a, 'm> {
     notes: Notes,
     /// The numbered nodes that were referred to before they had an id.
     missing_nodes: Vec<u32>,
+    /// Text that starts with attributes of a value, with their set and their length.
+    known_attributes: FxHashMap<&'a [u8], (AttrSet, usize)>,
 }
 
 impl<'a> Deref for Parser<'a, '_> {
@@ -212,6 +217,7 @@ impl<'a> Reader<'a> {
             depth: 0,
             notes: Notes::default(),
             missing_nodes: Vec::new(),
+            known_attributes: FxHashMap::default(),
         }
     }
 

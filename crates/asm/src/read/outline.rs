@@ -1,9 +1,11 @@
 //! The first pass: finds where each top-level entity stands, so that they can be parsed in any order and side by side.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use ferropt_ir::ComdatKind;
 use ferropt_ir::metadata::NodeKind;
+use memchr::memmem::Finder;
 
 use super::cursor::{Cursor, END, Name, Result, error_at, show};
 use super::metadata::NodeSlot;
@@ -16,6 +18,14 @@ pub(super) struct Entity<'a> {
     pub start: usize,
     pub end: usize,
     pub is_function: bool,
+}
+
+/// What the outline takes for granted. Whoever parses an entity checks that it ends where the outline says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    /// A declaration takes one line, and a definition ends at the first line that starts with a closing brace.
+    AsPrinted,
+    Any,
 }
 
 #[derive(Default)]
@@ -37,7 +47,7 @@ pub(super) struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn scan(mut cursor: Cursor<'a>) -> Result<Self> {
+    pub fn scan(mut cursor: Cursor<'a>, layout: Layout) -> Result<Self> {
         let mut outline = Outline::default();
         loop {
             match cursor.peek() {
@@ -54,7 +64,7 @@ impl<'a> Outline<'a> {
                 // A summary describes the module as it was, so it is dropped.
                 b'^' => drop(assignment(&mut cursor)?),
                 b'$' => outline.comdat(&mut cursor)?,
-                _ => outline.directive(&mut cursor)?,
+                _ => outline.directive(&mut cursor, layout)?,
             }
         }
     }
@@ -83,11 +93,11 @@ impl<'a> Outline<'a> {
         Ok(())
     }
 
-    fn directive(&mut self, cursor: &mut Cursor<'a>) -> Result<()> {
+    fn directive(&mut self, cursor: &mut Cursor<'a>, layout: Layout) -> Result<()> {
         let start = cursor.pos;
         let assigned = |cursor: &mut Cursor<'a>| cursor.expect(b'=').and_then(|()| cursor.string());
         match cursor.word() {
-            b"define" | b"declare" => {
+            word @ (b"define" | b"declare") => {
                 while cursor.peek() != b'@' {
                     if starts_entity(cursor) {
                         return cursor.expected("the name of the function");
@@ -95,7 +105,11 @@ impl<'a> Outline<'a> {
                     cursor.skip_item()?;
                 }
                 let (name_offset, name) = (cursor.pos, cursor.name()?);
-                self.globals.push(Entity { name, name_offset, start, end: skip_entity(cursor)?, is_function: true });
+                let end = match layout {
+                    Layout::AsPrinted => skip_printed_function(cursor, word == b"define")?,
+                    Layout::Any => skip_entity(cursor)?,
+                };
+                self.globals.push(Entity { name, name_offset, start, end, is_function: true });
             }
             b"attributes" if cursor.peek() == b'#' => {
                 let number = cursor.numbered()?;
@@ -149,6 +163,16 @@ fn assignment<'a>(cursor: &mut Cursor<'a>) -> Result<Entity<'a>> {
     let (name_offset, name) = (cursor.pos, cursor.name()?);
     cursor.expect(b'=')?;
     Ok(Entity { name, name_offset, start: cursor.pos, end: skip_entity(cursor)?, is_function: false })
+}
+
+/// As [`skip_entity`], many times faster, by a guess.
+fn skip_printed_function(cursor: &mut Cursor, is_definition: bool) -> Result<usize> {
+    static BODY_END: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\n}"));
+    let rest = cursor.rest();
+    let length = if is_definition { BODY_END.find(rest).map(|start| start + 2) } else { memchr::memchr(b'\n', rest) };
+    let Some(length) = length else { return cursor.expected("the end of the function") };
+    cursor.advance(length);
+    Ok(cursor.pos)
 }
 
 /// Moves to the next entity, and returns its offset.

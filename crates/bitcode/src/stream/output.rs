@@ -58,7 +58,20 @@ impl BitWriter {
     }
 
     #[inline(always)]
-    pub fn vbr(&mut self, mut value: u64, width: u32) {
+    pub fn vbr(&mut self, value: u64, width: u32) {
+        let (step, more) = (width - 1, 1 << (width - 1));
+        let (second, third) = (value >> step, value >> (2 * step));
+        if third >= more || width > 21 {
+            return self.long_vbr(value, width);
+        }
+        // How many chunks a number takes cannot be predicted, so no branch depends on that.
+        let (has_second, has_third) = (u64::from(second != 0), u64::from(third != 0));
+        let chunk = |rest: u64, has_more: u64| rest & (more - 1) | has_more << step;
+        let bits = chunk(value, has_second) | chunk(second, has_third) << width | third << (2 * width);
+        self.fixed(bits, width * (1 + has_second + has_third) as u32);
+    }
+
+    fn long_vbr(&mut self, mut value: u64, width: u32) {
         let more = 1 << (width - 1);
         // The chunks are gathered first, so that all but the longest numbers take one write.
         let (mut bits, mut count) = (0, 0);

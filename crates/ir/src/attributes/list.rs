@@ -1,11 +1,11 @@
 //! Interned attribute sets and lists.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
-use super::{Attr, Attrs};
+use super::{Attr, Attrs, MemoryEffects};
 use crate::intern::Interner;
 use crate::{Context, Type};
 
@@ -70,20 +70,27 @@ impl AttrPos {
 /// The sets of a list, by slot. The last is never empty.
 type Slots = SmallVec<[AttrSet; 6]>;
 
+/// With a copy of what is asked of the function's own set at every call.
+struct List {
+    slots: Slots,
+    present: u128,
+    memory: MemoryEffects,
+}
+
 /// Where a [`Context`] keeps attributes.
 pub struct AttributeTables {
     sets: Interner<Attrs>,
-    lists: Interner<Slots>,
-    /// Whether any set has `returns_twice`.
-    has_returns_twice: AtomicBool,
+    lists: Interner<List>,
+    /// A bit for each attribute that any set has.
+    mentioned: [AtomicU64; 2],
 }
 
 impl Default for AttributeTables {
     fn default() -> Self {
-        let tables =
-            Self { sets: Interner::default(), lists: Interner::default(), has_returns_twice: AtomicBool::new(false) };
-        assert_eq!(tables.sets.intern(Attrs::default()), AttrSet::EMPTY.0);
-        assert_eq!(tables.lists.intern(Slots::new()), AttrList::EMPTY.0);
+        let tables = Self { sets: Interner::default(), lists: Interner::default(), mentioned: Default::default() };
+        let empty = List { slots: Slots::new(), present: 0, memory: MemoryEffects::UNKNOWN };
+        assert_eq!(tables.sets.push(Attrs::default()), AttrSet::EMPTY.0);
+        assert_eq!(tables.lists.push(empty), AttrList::EMPTY.0);
         tables
     }
 }
@@ -94,16 +101,20 @@ impl Context {
             return AttrSet::EMPTY;
         }
         attrs.sort_strings(self);
-        if attrs.has(Attr::ReturnsTwice) {
-            self.attributes.has_returns_twice.store(true, Relaxed);
+        for (mentioned, shift) in self.attributes.mentioned.iter().zip([0, 64]) {
+            let bits = (attrs.present >> shift) as u64;
+            if bits & !mentioned.load(Relaxed) != 0 {
+                mentioned.fetch_or(bits, Relaxed);
+            }
         }
         AttrSet(self.attributes.sets.intern(attrs))
     }
 
-    /// False if nothing in the module is marked `returns_twice`, which spares a search for calls of `setjmp`.
+    /// False if nothing in the module has the attribute, which spares a search. For one that passes add, the answer
+    /// depends on thread timing.
     #[inline]
-    pub fn has_returns_twice(&self) -> bool {
-        self.attributes.has_returns_twice.load(Relaxed)
+    pub fn mentions(&self, attr: Attr) -> bool {
+        self.attributes.mentioned[attr as usize / 64].load(Relaxed) >> (attr as usize % 64) & 1 != 0
     }
 
     #[inline]
@@ -121,12 +132,26 @@ impl Context {
         while slots.last() == Some(&AttrSet::EMPTY) {
             slots.pop();
         }
-        if slots.is_empty() { AttrList::EMPTY } else { AttrList(self.attributes.lists.intern(slots)) }
+        let Some(&own) = slots.first() else { return AttrList::EMPTY };
+        let make = || List { slots: slots.clone(), present: self.attrs(own).present, memory: self.attrs(own).memory() };
+        AttrList(self.attributes.lists.intern_with(&slots[..], |known| known.slots == slots, make))
     }
 
     #[inline]
     fn slots(&self, list: AttrList) -> &[AttrSet] {
-        self.attributes.lists.get(list.0)
+        &self.attributes.lists.get(list.0).slots
+    }
+
+    /// Whether [`Context::fn_attrs`] has an attribute, in one look-up.
+    #[inline]
+    pub fn fn_has(&self, list: AttrList, attr: Attr) -> bool {
+        self.attributes.lists.get(list.0).present & attr.bit() != 0
+    }
+
+    /// The memory effects of [`Context::fn_attrs`], in one look-up.
+    #[inline]
+    pub fn fn_memory(&self, list: AttrList) -> MemoryEffects {
+        self.attributes.lists.get(list.0).memory
     }
 
     #[inline]

@@ -20,7 +20,7 @@ pub enum Payload {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attrs {
     /// One bit for each [`Attr`] that is present.
-    present: u128,
+    pub(super) present: u128,
     /// A copy of the payload of `memory`, which is asked for at every call.
     memory: MemoryEffects,
     /// Sorted by attribute.

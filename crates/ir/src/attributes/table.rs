@@ -225,6 +225,7 @@ impl Attr {
         self.row().merging
     }
 
+    #[inline]
     pub(super) const fn bit(self) -> u128 {
         1 << self as u8
     }

@@ -67,6 +67,43 @@ impl DebugInfo {
         self.before.reset(inst_bound);
     }
 
+    /// For a body whose instructions are these, numbered from 1.
+    pub(super) fn reordered(&self, order: &[Inst], rename: impl Fn(Value) -> Value) -> Box<Self> {
+        let mut new = Box::<Self>::default();
+        if !self.locs.is_empty() {
+            let locs = order.iter().map(|old| self.locs.get(old.index()).copied().unwrap_or(DebugLoc::NONE));
+            new.locs = [DebugLoc::NONE].into_iter().chain(locs).collect();
+        }
+        if self.slots.is_empty() {
+            return new;
+        }
+        let slots_before = |old: Inst| {
+            let slot = |id: RecordId| &self.slots[id.index() - 1];
+            std::iter::successors(self.before[old].map(|list| slot(list.0)), move |it| it.next.ok().map(slot))
+        };
+        new.reserve_records(self.slots.iter().filter(|slot| slot.record.is_some()).count(), order.len() + 1);
+        for (&old, index) in order.iter().zip(1..) {
+            for mut record in slots_before(old).filter_map(|slot| slot.record.clone()) {
+                record.values.iter_mut().for_each(|value| *value = rename(*value));
+                new.append(Position::Before(Inst::from_index(index)), record);
+            }
+        }
+        new
+    }
+
+    fn create(&mut self, position: Position, record: DebugRecord) -> RecordId {
+        self.slots.push(Slot { record: None, next: Err(position) });
+        let id = RecordId::from_index(self.slots.len());
+        self.store(id, record);
+        id
+    }
+
+    fn append(&mut self, position: Position, record: DebugRecord) -> RecordId {
+        let (id, standing) = (self.create(position, record), self.take(position));
+        self.join(standing, Some((id, id)), position);
+        id
+    }
+
     fn slot(&mut self, id: RecordId) -> &mut Slot {
         &mut self.slots[id.index() - 1]
     }
@@ -137,7 +174,6 @@ impl Body {
         if self.debug.is_some() || !loc.is_none() {
             let locs = &mut self.debug.get_or_insert_default().locs;
             if inst.index() >= locs.len() {
-                locs.reserve(self.insts.capacity() - locs.len());
                 locs.resize(self.insts.len(), DebugLoc::NONE);
             }
             locs[inst.index()] = loc;
@@ -191,28 +227,15 @@ impl Body {
 
     /// Adds a record after those that stand at a position, which must not be before a phi or an exception pad.
     pub fn add_record(&mut self, position: impl Into<Position>, record: DebugRecord) -> RecordId {
-        let position = position.into();
-        let (debug, id) = self.new_record(position, record);
-        let standing = debug.take(position);
-        debug.join(standing, Some((id, id)), position);
-        id
+        self.debug.get_or_insert_default().append(position.into(), record)
     }
 
     /// Adds a record before those that stand at a position.
     pub fn add_record_first(&mut self, position: impl Into<Position>, record: DebugRecord) -> RecordId {
-        let position = position.into();
-        let (debug, id) = self.new_record(position, record);
-        let standing = debug.take(position);
+        let (position, debug) = (position.into(), self.debug.get_or_insert_default());
+        let (id, standing) = (debug.create(position, record), debug.take(position));
         debug.join(Some((id, id)), standing, position);
         id
-    }
-
-    fn new_record(&mut self, position: Position, record: DebugRecord) -> (&mut DebugInfo, RecordId) {
-        let debug = self.debug.get_or_insert_default();
-        debug.slots.push(Slot { record: None, next: Err(position) });
-        let id = RecordId::from_index(debug.slots.len());
-        debug.store(id, record);
-        (debug, id)
     }
 
     pub fn set_record(&mut self, id: RecordId, record: DebugRecord) {

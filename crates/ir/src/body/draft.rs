@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::layout::STRIDE;
-use super::{BlockData, Body, Bundle, DebugRecord, InstData, Link, Param, Place, Use};
+use super::{BlockData, Body, Bundle, DebugRecord, InstData, Param, Place};
 use crate::{Block, Context, DebugLoc, Flags, Inst, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value, upgrade};
 
 /// Why a draft is not a body.
@@ -32,6 +32,8 @@ pub struct Draft {
     locs: Vec<DebugLoc>,
     /// The last instruction of each finished block.
     terminators: Vec<Inst>,
+    phis: Vec<Inst>,
+    calls: Vec<Inst>,
     /// Where the operands of the next instruction start.
     next_operand: u32,
     block_names: Vec<(Block, Symbol)>,
@@ -64,6 +66,8 @@ impl Draft {
         self.next_operand = 1;
         self.locs.clear();
         self.terminators.clear();
+        self.phis.clear();
+        self.calls.clear();
         self.block_names.clear();
         self.bundles.clear();
         self.records.clear();
@@ -121,8 +125,11 @@ impl Draft {
             only_lost_uses: false,
             ..Place::default()
         });
-        if op.opcode.is_terminator() {
-            self.terminators.push(inst);
+        match op.opcode {
+            Opcode::Phi => self.phis.push(inst),
+            Opcode::Call => self.calls.push(inst),
+            opcode if opcode.is_terminator() => self.terminators.push(inst),
+            _ => {}
         }
         inst
     }
@@ -192,20 +199,18 @@ impl Draft {
         };
         self.operands.iter_mut().for_each(resolve);
         self.phi_entries.clear();
-
-        let mut body = Box::new(Body::with_capacity(cx.clone(), &[], 0, self.terminators.len()));
-        for index in 1..=count {
-            let opcode = self.insts[index].op.opcode;
-            body.census[opcode as usize] += 1;
-            if opcode == Opcode::Phi {
-                self.merge_phi_entries(index)?;
-            }
+        for index in 0..self.phis.len() {
+            self.merge_phi_entries(self.phis[index].index())?;
         }
+
+        let mut body = Box::new(Body::without_arrays(cx.clone()));
+        self.insts[1..].iter().for_each(|data| body.census[data.op.opcode as usize] += 1);
         body.inst_count = count as u32;
         body.journal = (1..count + 1).map(Inst::from_index).collect();
         (body.params, body.insts) = (self.params.clone(), self.insts.clone());
         (body.places, body.operands) = (self.places.clone(), self.operands.clone());
         body.link_all_uses();
+        self.calls.iter().for_each(|&call| body.refresh_intrinsic(call));
         body.add_all_blocks(&self.terminators);
         for &(block, name) in &self.block_names {
             body.set_name(block, name);
@@ -250,27 +255,10 @@ impl Draft {
 }
 
 impl Body {
-    fn link_all_uses(&mut self) {
-        self.links.reserve_exact(self.operands.len() - 1);
-        for index in 1..self.insts.len() {
-            let user = Inst::from_index(index);
-            let end = self.insts.get(index + 1).map_or(self.operands.len(), |next| next.first_operand as usize);
-            for slot in self.links.len()..end {
-                let (value, slot) = (self.operands[slot], Use::from_index(slot));
-                let next = if value.is_local() { self.head(value).replace(slot) } else { None };
-                if let Some(next) = next {
-                    self.links[next.index()].prev = Some(slot);
-                }
-                self.links.push(Link { user, prev: None, next });
-            }
-            if self.insts[index].op.opcode.is_call() {
-                self.refresh_intrinsic(user);
-            }
-        }
-    }
-
     fn add_all_blocks(&mut self, terminators: &[Inst]) {
         let block = |index: usize| (1..=terminators.len()).contains(&index).then(|| Block::from_index(index));
+        self.blocks.reserve_exact(terminators.len() + 1);
+        self.blocks.push(BlockData::default());
         let mut first = 1;
         for (&last, index) in terminators.iter().zip(1..) {
             let (prev, next) = (block(index - 1), block(index + 1));

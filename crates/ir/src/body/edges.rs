@@ -18,6 +18,14 @@ pub(super) struct Edges {
     positions: FxHashMap<(Block, Block), u32>,
 }
 
+impl Edges {
+    pub(super) fn rename_blocks(&mut self, rename: impl Fn(Block) -> Block) {
+        for map in [&mut self.repeats, &mut self.positions] {
+            *map = map.iter().map(|(&(from, to), &number)| ((rename(from), rename(to)), number)).collect();
+        }
+    }
+}
+
 impl Body {
     /// Each predecessor once, in no meaningful order.
     #[inline]

@@ -1,7 +1,9 @@
 //! The order of instructions in their blocks.
 
+use std::hint::select_unpredictable;
+
 use super::Body;
-use crate::{Block, Inst, Opcode};
+use crate::{Block, Inst, Opcode, Value};
 
 /// The gap between the sequence numbers of appended instructions.
 pub(super) const STRIDE: u32 = 64;
@@ -110,6 +112,17 @@ impl Body {
     pub fn comes_before(&self, first: Inst, second: Inst) -> bool {
         debug_assert_eq!(self.block_of(first), self.block_of(second));
         self.order_in_block(first) < self.order_in_block(second)
+    }
+
+    /// Whether a value is a small integer, a parameter, or an instruction that comes before `user` in its block or is
+    /// an `alloca` of the entry. That is most operands, and it takes no branch to tell.
+    #[inline]
+    pub fn is_plainly_available(&self, value: Value, user: Inst) -> bool {
+        let index = select_unpredictable(value.as_inst().is_some(), value.bits() as usize, 0);
+        let (def, place) = (&self.places[index], &self.places[user.index()]);
+        let is_variable = (def.block == self.first_block) & (self.insts[index].op.opcode == Opcode::Alloca);
+        let is_above = select_unpredictable(def.block == place.block, def.order < place.order, is_variable);
+        is_above | value.as_small_int().is_some() | (value.as_arg().unwrap_or(usize::MAX) < self.params.len())
     }
 
     /// A key that sorts the instructions of a block. Any insertion may change it.

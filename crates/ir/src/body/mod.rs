@@ -128,13 +128,27 @@ impl Body {
         let erased =
             InstData { op: Op::new(Opcode::Erased, Type::VOID), first_operand: 0, operand_count: 0, first_use: None };
         Self {
-            cx,
             params: params.iter().map(|&ty| Param { ty, name: Symbol::EMPTY, first_use: None }).collect(),
             insts: table(erased, insts),
             places: table(Place::default(), insts),
             operands: table(Value::NONE, 2 * insts),
             links: table(Link { user: Inst::from_index(1), prev: None, next: None }, 2 * insts),
             blocks: table(BlockData::default(), blocks),
+            journal: Vec::with_capacity(insts),
+            ..Self::without_arrays(cx)
+        }
+    }
+
+    /// Not even the fillers are there.
+    fn without_arrays(cx: Arc<Context>) -> Self {
+        Self {
+            cx,
+            params: Vec::new(),
+            insts: Vec::new(),
+            places: Vec::new(),
+            operands: Vec::new(),
+            links: Vec::new(),
+            blocks: Vec::new(),
             first_block: None,
             last_block: None,
             edges: edges::Edges::default(),
@@ -144,7 +158,7 @@ impl Body {
             census: [0; Opcode::Erased as usize + 1],
             inst_count: 0,
             block_count: 0,
-            journal: Vec::with_capacity(insts),
+            journal: Vec::new(),
             version: 0,
             cfg_version: 0,
             dominators: OnceLock::new(),
@@ -187,6 +201,11 @@ impl Body {
     #[inline]
     fn cfg_changed(&mut self) {
         self.version += 1;
+        self.forget_cfg();
+    }
+
+    #[inline]
+    fn forget_cfg(&mut self) {
         self.cfg_version += 1;
         if self.dominators.take().is_some() {
             self.loops.take();

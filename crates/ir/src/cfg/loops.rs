@@ -4,10 +4,13 @@ use smallvec::SmallVec;
 
 use crate::{Block, Body, DomTree, IdSet, Loop, Value};
 
+const MAX_HEIGHT: u32 = 24;
+
 #[derive(Clone, Copy, Debug)]
 struct LoopData {
     parent: Option<Loop>,
     depth: u32,
+    height: u32,
     /// How many loops it holds, itself included; their ids follow its own.
     loop_count: u32,
     /// Its blocks are `blocks[first_block..][..block_count]`.
@@ -45,8 +48,10 @@ impl LoopNest {
         let mut nest = Self { innermost: vec![None; body.block_bound()], ..Self::default() };
         let outermost = found.iter().filter(|block| block.is_header && block.parent.is_none());
         let totals = outermost.fold((0, 0), |sum, top| (sum.0 + top.loop_count, sum.1 + top.block_count));
-        nest.loops =
-            vec![LoopData { parent: None, depth: 0, loop_count: 0, first_block: 0, block_count: 0 }; totals.0 as usize];
+        nest.loops = vec![
+            LoopData { parent: None, depth: 0, height: 1, loop_count: 0, first_block: 0, block_count: 0 };
+            totals.0 as usize
+        ];
         nest.blocks = vec![body.entry(); totals.1 as usize];
         // For the function and then each loop, the next free loop id and block slot in its range.
         let mut free = vec![(1, 0); totals.0 as usize + 1];
@@ -58,12 +63,19 @@ impl LoopNest {
             free[parent.map_or(0, Loop::index)] = (id + taken.0, first_block + taken.1);
             if is_header {
                 let depth = parent.map_or(1, |parent| nest.depth(parent) + 1);
-                nest.loops[id as usize - 1] = LoopData { parent, depth, loop_count, first_block, block_count };
+                nest.loops[id as usize - 1] =
+                    LoopData { parent, depth, height: 1, loop_count, first_block, block_count };
                 free[id as usize] = (id + 1, first_block + 1);
             }
             nest.innermost[block.index()] = if is_header { Some(Loop::from_index(id as usize)) } else { parent };
             if taken.1 != 0 {
                 nest.blocks[first_block as usize] = block;
+            }
+        }
+        for id in nest.iter().rev() {
+            let LoopData { parent, height, .. } = *nest.data(id);
+            if let Some(outer) = parent.map(|parent| &mut nest.loops[parent.index() - 1]) {
+                outer.height = outer.height.max(height + 1);
             }
         }
         nest
@@ -113,6 +125,12 @@ impl LoopNest {
     #[inline]
     pub fn depth(&self, id: Loop) -> u32 {
         self.data(id).depth
+    }
+
+    /// Whether loops nest so deep inside this one that passes should leave it alone. Work that reads all blocks of
+    /// each loop would otherwise take quadratic time.
+    pub fn is_too_high(&self, id: Loop) -> bool {
+        self.data(id).height > MAX_HEIGHT
     }
 
     /// How many loops hold a block.

@@ -1,6 +1,6 @@
 //! Who refers to which global. Globals have no use lists, so module passes gather this with one parallel scan.
 
-use ferropt_ir::{Body, Context, Global, GlobalId, Globals, IdMap, IdSet, Inst, Module, Type, Use, Value};
+use ferropt_ir::{Attr, Body, Context, Global, GlobalId, Globals, IdMap, IdSet, Inst, Module, Type, Use, Value};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,6 +12,8 @@ pub struct Reference {
     pub calls: u32,
     /// Whether there is any other mention: as an operand, inside a constant, or in a header.
     pub takes_address: bool,
+    /// Whether one of the calls is itself marked `alwaysinline`.
+    pub is_forced: bool,
 }
 
 /// The direct calls of a body, with their callees, without a look at other instructions.
@@ -51,12 +53,17 @@ impl Scanner {
             }
             uses.iter_mut().for_each(|(slot, user, _)| *user = body.user(*slot));
             uses.iter_mut().for_each(|(_, user, called_type)| *called_type = body.op(*user).inner_type);
-            for (slot, _, called_type) in uses.drain(..) {
+            let may_force = cx.mentions(Attr::AlwaysInline);
+            for (slot, user, called_type) in uses.drain(..) {
                 let value = body.used_value(slot);
                 let is_called =
                     |callee: &GlobalId| body.call_through(slot).is_some() && globals[*callee].value_type == called_type;
                 match value.as_global().filter(is_called) {
-                    Some(callee) => self.entry(callee).calls += 1,
+                    Some(callee) => {
+                        let entry = self.entry(callee);
+                        entry.calls += 1;
+                        entry.is_forced |= may_force && cx.fn_has(body.op(user).attrs(), Attr::AlwaysInline);
+                    }
                     None => self.mention(cx, value),
                 }
             }
@@ -113,7 +120,7 @@ impl Scanner {
             None => *self.index.entry(target).or_insert(next as u32) as usize,
         };
         if index == next {
-            self.found.push(Reference { target, calls: 0, takes_address: false });
+            self.found.push(Reference { target, calls: 0, takes_address: false, is_forced: false });
         }
         &mut self.found[index]
     }

@@ -18,6 +18,10 @@ impl FunctionPass for Print {
         run.print(&self.0(body, env));
     }
 
+    fn prints(&self) -> bool {
+        true
+    }
+
     fn is_required(&self) -> bool {
         true
     }

@@ -46,7 +46,7 @@ impl Round<'_> {
         for id in self.nest.iter().rev() {
             if plans.last().is_some_and(|last| self.nest.contains_loop(id, last.0)) {
                 self.wants_another = true;
-            } else if self.settled.insert(self.nest.header(id)) {
+            } else if !self.nest.is_too_high(id) && self.settled.insert(self.nest.header(id)) {
                 plans.extend(plan(id).map(|plan| (id, plan)));
             }
         }

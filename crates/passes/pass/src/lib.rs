@@ -51,6 +51,11 @@ pub trait FunctionPass: Send + Sync {
     fn is_read_only(&self) -> bool {
         false
     }
+
+    /// Whether it writes to the log, so that functions must come one by one.
+    fn prints(&self) -> bool {
+        false
+    }
 }
 
 /// Rewrites a whole module, and does its per-function work in parallel on the current rayon pool.

@@ -37,6 +37,10 @@ impl FunctionPipeline {
         self.steps.is_empty()
     }
 
+    fn is_read_only(&self) -> bool {
+        self.steps.iter().all(|step| step.pass.is_read_only())
+    }
+
     /// May compact the body, so no id of an instruction or block outlives the call.
     pub fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         let is_optnone = env.has(Attr::OptNone);
@@ -56,11 +60,13 @@ impl FunctionPipeline {
 
     /// Runs on the functions that `wanted` accepts, side by side.
     pub fn run_on_module(&self, module: &mut Module, run: &Run, wanted: impl Fn(GlobalId) -> bool + Sync) {
-        let globals = &module.globals;
+        let (globals, is_read_only) = (&module.globals, self.is_read_only());
         let task = |(id, body): (GlobalId, &mut Body)| {
             let start = run.clock();
-            if wanted(id) {
-                self.run(body, globals.env(id), run);
+            match wanted(id) {
+                true if is_read_only => self.run(body, globals.env(id), run),
+                true => body.with_room(|body| self.run(body, globals.env(id), run)),
+                false => {}
             }
             let elapsed = start.map_or(Duration::ZERO, |start| start.elapsed());
             (elapsed, elapsed)
@@ -68,12 +74,11 @@ impl FunctionPipeline {
         let sum_and_longest =
             |left: (Duration, Duration), right: (Duration, Duration)| (left.0 + right.0, left.1.max(right.1));
         // What passes print must come in the order of the module.
-        let (work, span) =
-            if run.settings.is_sequential() || self.steps.iter().any(|step| step.name.starts_with("print")) {
-                module.bodies.iter_mut().map(task).fold(Default::default(), sum_and_longest)
-            } else {
-                module.bodies.par_iter_mut().map(task).reduce(Default::default, sum_and_longest)
-            };
+        let (work, span) = if run.settings.is_sequential() || self.steps.iter().any(|step| step.pass.prints()) {
+            module.bodies.iter_mut().map(task).fold(Default::default(), sum_and_longest)
+        } else {
+            module.bodies.par_iter_mut().map(task).reduce(Default::default, sum_and_longest)
+        };
         run.parallel_phase(work, span);
     }
 }
@@ -110,7 +115,7 @@ impl Pipeline {
                 let name = if let Stage::Module(name, _) = stage { name } else { "function passes" };
                 progress.start_stage(format!("{}/{} {name}", index + 1, self.stages.len()), module.functions().count());
             }
-            if !matches!(stage, Stage::Functions(it) if it.steps.iter().all(|step| step.pass.is_read_only())) {
+            if !matches!(stage, Stage::Functions(it) if it.is_read_only()) {
                 run.set_verified(false);
             }
             let (name, outcome) = match stage {

@@ -48,7 +48,7 @@ fn first_unlowered(module: &Module) -> Option<(GlobalId, Feature)> {
     let mut declared: IdMap<GlobalId, Option<Feature>> = IdMap::default();
     let mut has_any = false;
     for (id, global) in module.globals.iter() {
-        if !global.is_declaration() && cx.fn_attrs(global.attrs).has(Attr::PresplitCoroutine) {
+        if !global.is_declaration() && cx.fn_has(global.attrs, Attr::PresplitCoroutine) {
             return Some((id, COROUTINES));
         }
         let name = cx.bytes(global.name);

@@ -10,7 +10,6 @@ mod task;
 
 use ferropt_ir::{Attr, Module};
 use ferropt_pass::{FunctionPipeline, ModulePass, Options, Params, PassError, Run};
-use rayon::prelude::*;
 
 use self::phase::Phase;
 use crate::inline::Policy;
@@ -65,7 +64,7 @@ impl Cgscc {
 
 impl ModulePass for Cgscc {
     fn run(&self, module: &mut Module, run: &Run) -> Result<(), PassError> {
-        if matches!(self.0[..], [CgsccStep::Inline(None)]) && !mentions_always_inline(module) {
+        if matches!(self.0[..], [CgsccStep::Inline(None)]) && !module.cx().mentions(Attr::AlwaysInline) {
             return Ok(());
         }
         Phase::run(self, module, run);
@@ -79,12 +78,4 @@ impl ModulePass for Cgscc {
     fn is_adaptor(&self) -> bool {
         true
     }
-}
-
-fn mentions_always_inline(module: &Module) -> bool {
-    let is_marked = |attrs| module.cx().fn_attrs(attrs).has(Attr::AlwaysInline);
-    module.globals.iter().any(|(_, global)| is_marked(global.attrs))
-        || module.bodies.par_iter().any(|(_, body)| {
-            body.insts_by_id().map(|inst| body.op(inst)).any(|op| op.opcode.is_call() && is_marked(op.attrs()))
-        })
 }

@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use ferropt_analysis::components::for_each_component;
 use ferropt_ir::{Attr, GlobalId, IdMap, Module};
 
 use crate::references::{Reference, References, Users};
@@ -48,7 +49,7 @@ impl Order {
         }
         let nodes: Vec<GlobalId> = globals.ids().iter().copied().filter(|&id| need[id].is_some()).collect();
         let order = Self { functions: Vec::new(), ranks: IdMap::new(globals.bound(), None), cycles: Vec::new() };
-        let mut sorter = Sorter { references, need, marks: IdMap::new(globals.bound(), Mark::DONE), order };
+        let mut sorter = Sorter { references, need, positions: IdMap::new(globals.bound(), 0), order };
         sorter.sort(&nodes, MENTION);
         sorter.order
     }
@@ -60,25 +61,12 @@ impl Order {
     }
 }
 
-/// Tarjan's numbers for one node.
-#[derive(Clone, Copy)]
-struct Mark {
-    entered: u32,
-    lowest: u32,
-    left: u32,
-}
-
-impl Mark {
-    const NEW: Self = Self { entered: 0, lowest: 0, left: 0 };
-    /// In a component already, or not among the nodes that are being sorted.
-    const DONE: Self = Self { entered: u32::MAX, lowest: u32::MAX, left: 0 };
-}
-
 struct Sorter<'s> {
     references: &'s References,
     /// The strength of a call of each node.
     need: IdMap<GlobalId, Option<u8>>,
-    marks: IdMap<GlobalId, Mark>,
+    /// Where each node stands among those that are being sorted; stale for all others.
+    positions: IdMap<GlobalId, u32>,
     order: Order,
 }
 
@@ -106,40 +94,19 @@ impl Sorter<'_> {
 
     /// The nodes by component, each in post-order, and where each component ends.
     fn components(&mut self, nodes: &[GlobalId], strength: u8) -> (Vec<GlobalId>, Vec<usize>) {
-        let (need, marks) = (&self.need, &mut self.marks);
+        nodes.iter().zip(0..).for_each(|(&id, position)| self.positions[id] = position);
         let is_edge = |reference: &&Reference| {
-            strength == MENTION || reference.calls != 0 && need[reference.target] >= Some(strength)
+            strength == MENTION || reference.calls != 0 && self.need[reference.target] >= Some(strength)
         };
-        nodes.iter().for_each(|&id| marks[id] = Mark::NEW);
+        let position = |reference: &Reference| {
+            Some(self.positions[reference.target] as usize).filter(|&it| nodes.get(it) == Some(&reference.target))
+        };
         let (mut sorted, mut ends) = (Vec::with_capacity(nodes.len()), Vec::new());
-        let (mut open, mut path, mut clock) = (Vec::new(), Vec::new(), 0);
-        for &root in nodes {
-            let mut next = Some(root).filter(|&root| marks[root].entered == 0);
-            loop {
-                clock += 1;
-                if let Some(id) = next.take() {
-                    marks[id] = Mark { entered: clock, lowest: clock, left: 0 };
-                    path.push((id, open.len(), self.references.of(id).iter()));
-                    open.push(id);
-                }
-                let Some(&mut (id, depth, ref mut edges)) = path.last_mut() else { break };
-                match edges.find(is_edge).map(|reference| reference.target) {
-                    Some(target) if marks[target].entered == 0 => next = Some(target),
-                    Some(target) => marks[id].lowest = marks[id].lowest.min(marks[target].entered),
-                    None => {
-                        path.pop();
-                        marks[id].left = clock;
-                        if marks[id].lowest == marks[id].entered {
-                            open[depth..].sort_unstable_by_key(|&member| marks[member].left);
-                            sorted.extend(open.drain(depth..).inspect(|&member| marks[member] = Mark::DONE));
-                            ends.push(sorted.len());
-                        } else if let Some(&(parent, ..)) = path.last() {
-                            marks[parent].lowest = marks[parent].lowest.min(marks[id].lowest);
-                        }
-                    }
-                }
-            }
-        }
+        let successors = |node: usize| self.references.of(nodes[node]).iter().filter(is_edge).filter_map(position);
+        for_each_component(nodes.len(), successors, |members| {
+            sorted.extend(members.iter().map(|&member| nodes[member]));
+            ends.push(sorted.len());
+        });
         (sorted, ends)
     }
 }

@@ -200,7 +200,7 @@ fn removable_functions(passes: &Cgscc, globals: &Globals, order: &Order, users: 
     globals.iter().filter_map(|(_, global)| global.comdat).for_each(|comdat| *members.entry(comdat).or_default() += 1);
     let is_removable = |&id: &GlobalId| {
         let global = &globals[id];
-        let is_forced = globals.cx().fn_attrs(global.attrs).has(Attr::AlwaysInline);
+        let is_forced = globals.cx().fn_has(global.attrs, Attr::AlwaysInline);
         (inlines && is_forced || weighs && !users.of(id).is_empty())
             && global.linkage.is_discardable()
             // A pass may move an address out of a body, into a new table.

@@ -81,18 +81,33 @@ impl<'t> Task<'t> {
             task.learn(&mut header, slot.cycle_attrs.get().copied().unwrap_or_default());
         }
         let mut body = lock(&slot.pending).take().expect("a task runs once");
-        if task.calls_annotated_functions() {
-            task.annotate_all(&mut body);
+        let version = body.version();
+        if task.has_work() {
+            body.with_room(|body| {
+                if task.calls_annotated_functions() {
+                    task.annotate_all(body);
+                }
+                task.run_steps(steps, body, &mut header, false);
+                if task.has_inlined && body.count_of(Opcode::Call) != 0 {
+                    drop_idle_scopes(body, globals.cx());
+                }
+            });
         }
-        task.run_steps(steps, &mut body, &mut header, false);
-        if task.has_inlined && body.count_of(Opcode::Call) != 0 {
-            drop_idle_scopes(&mut body, globals.cx());
-        }
-        let references = task.scratch.scanner.scan(globals, &header, Some(&body));
+        let references = match body.version() == version && slot.cycle.is_none() {
+            true => phase.references.of(id).into(),
+            false => task.scratch.scanner.scan(globals, &header, Some(&body)),
+        };
         let time = start.map_or(Duration::ZERO, |start| start.elapsed());
         let (is_deferred, settled_size) = (task.deferred.is_some(), task.deferred.unwrap_or(body.inst_count()));
         let function = Callee::new(id, header, body, task.last_call_depth, settled_size);
         phase.finish(rank, function, Outcome { learned: task.learned, references, is_deferred, time });
+    }
+
+    /// False for most functions when only `alwaysinline` counts.
+    fn has_work(&self) -> bool {
+        let is_marked = |callee: GlobalId| self.globals.cx().fn_has(self.globals[callee].attrs, Attr::AlwaysInline);
+        !matches!(self.steps, [CgsccStep::Inline(None)])
+            || self.phase.references.of(self.id).iter().any(|used| used.is_forced || is_marked(used.target))
     }
 
     fn env<'h>(&self, header: &'h Global) -> Env<'h>

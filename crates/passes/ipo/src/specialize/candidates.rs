@@ -118,8 +118,8 @@ impl<'a> Gatherer<'a> {
                     slots.extend(contents.map(|contents| (index, contents, body.op(slot).align())));
                 }
             }
-            let is_worthwhile = (!constants.is_empty() || !slots.is_empty())
-                && !env.cx.fn_attrs(body.op(call).attrs()).has(Attr::MinSize);
+            let is_worthwhile =
+                (!constants.is_empty() || !slots.is_empty()) && !env.cx.fn_has(body.op(call).attrs(), Attr::MinSize);
             (is_worthwhile && body.dominators().is_reachable(body.block_of(call)))
                 .then_some((Site { caller, call, callee, constants }, slots))
         };

@@ -3,10 +3,12 @@
 //! All candidates are collected, then all are priced, and only then is any expanded. So no price depends on code that
 //! was made for another candidate, and a rejected one leaves nothing behind.
 
+use ferropt_analysis::Query;
 use ferropt_analysis::scev::{AtomKind, Count, Expr, is_opaque, value_after};
-use ferropt_ir::{Inst, Use, Value};
+use ferropt_ir::{Inst, Opcode, Use, Value};
 use ferropt_pass::{Remark, RemarkKind};
 use ferropt_utils::expand::{cost, expand};
+use ferropt_utils::merge;
 use smallvec::SmallVec;
 
 use super::{Simplifier, own_blocks};
@@ -41,6 +43,8 @@ impl Mode {
 enum Closed {
     Expr(Expr),
     Constant(Value),
+    /// The instruction itself, since its operands are the same in every iteration.
+    Invariant,
 }
 
 /// One use after the loop.
@@ -83,6 +87,12 @@ impl Simplifier<'_, '_> {
                 (Closed::Constant(constant), _) => constant,
                 (_, Some((key, value))) if key == (inst, form) => value,
                 (Closed::Expr(expr), _) => expand(self.body, self.scev, expr, ty, point),
+                (Closed::Invariant, _) => {
+                    let copy = self.body.duplicate(inst, &self.body.operands_vec(inst));
+                    self.body.insert(copy, point);
+                    merge::speculate(self.body, copy);
+                    copy.into()
+                }
             };
             last = Some(((inst, form), value));
             self.body.set_use(slot, value);
@@ -144,13 +154,23 @@ impl Simplifier<'_, '_> {
         let form = closed.or_else(|| {
             let backedges = self.scev.as_constant(count?.expr)?.try_into().ok()?;
             value_after(self.env, self.body, self.nest, self.id, value, backedges).map(Closed::Constant)
-        })?;
-        Some(Candidate { inst, slot, form })
+        });
+        Some(Candidate { inst, slot, form: form.or_else(|| self.can_precede(inst).then_some(Closed::Invariant))? })
+    }
+
+    /// Whether a copy before the loop gives the same value. That of a `freeze` need not.
+    fn can_precede(&self, inst: Inst) -> bool {
+        let (body, opcode) = (&*self.body, self.body.opcode(inst));
+        opcode.is_pure()
+            && opcode != Opcode::Freeze
+            && body.operands(inst).iter().all(|&operand| self.nest.is_invariant(body, self.id, operand))
+            && Query::new(self.env, body).is_safe_to_speculate(inst)
     }
 
     fn is_worthwhile(&self, candidate: &Candidate, frees_loop: bool) -> bool {
         let (price, is_at_hand) = match candidate.form {
             Closed::Constant(_) => (0, true),
+            Closed::Invariant => (1, false),
             Closed::Expr(expr) => {
                 let kind = self.scev.as_atom(expr).map(|atom| self.scev.kind(atom));
                 let is_value = matches!(kind, Some(AtomKind::Value(_) | AtomKind::Pointer(_)));

@@ -68,8 +68,12 @@ impl FunctionPass for IndVars {
             return;
         }
         let (mut scev, nest, version) = (Scev::new(env, body), body.loops().clone(), body.version());
+        let is_decided = |body: &Body, block| body.conditional_branch(block).is_some_and(|branch| branch.0.is_const());
+        // Branches that were constant before are `simplifycfg`'s business.
+        let blocks = nest.children(None).flat_map(|id| nest.blocks(id));
+        let open: Vec<Block> = blocks.copied().filter(|&block| !is_decided(body, block)).collect();
         let mut single_trips = Vec::new();
-        for id in inside_out(&nest) {
+        for id in inside_out(&nest).into_iter().filter(|&id| !nest.is_too_high(id)) {
             let Some((preheader, latch)) = nest.preheader(body, id).zip(nest.latch(body, id)) else { continue };
             let (scev, nest) = (&mut scev, &*nest);
             let simplifier =
@@ -82,8 +86,8 @@ impl FunctionPass for IndVars {
         let cfg_version = body.cfg_version();
         run.count("indvars", "loops that run once", single_trips.len());
         single_trips.into_iter().for_each(|(latch, header)| remove_backedge(body, env, latch, header));
-        for &block in nest.children(None).flat_map(|id| nest.blocks(id)) {
-            if body.conditional_branch(block).is_some_and(|branch| branch.0.is_const()) {
+        for block in open {
+            if is_decided(body, block) {
                 fold_terminator(body, env, block);
             }
         }

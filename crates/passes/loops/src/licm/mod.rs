@@ -85,7 +85,9 @@ fn visit_loops(
     let (dom, nest) = (body.dominators().clone(), body.loops().clone());
     let (mut aliases, mut survey) = (AliasAnalysis::new(env), Survey::default());
     for id in nest.iter().rev() {
-        if let Some(preheader) = nest.preheader(body, id).filter(|_| is_wanted(body, &nest, id)) {
+        if let Some(preheader) =
+            nest.preheader(body, id).filter(|_| !nest.is_too_high(id) && is_wanted(body, &nest, id))
+        {
             survey.take(env, body, &nest, id);
             let questions = QUESTIONS_PER_LOOP + QUESTIONS_PER_ACCESS * (survey.writers.len() + survey.readers.len());
             let (header, survey, aliases) = (nest.header(id), &mut survey, &mut aliases);

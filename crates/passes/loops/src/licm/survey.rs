@@ -1,12 +1,11 @@
 //! What one scan of a loop tells: its memory accesses, its exits, and what is sure to run.
 
+use ferropt_analysis::Hints;
 use ferropt_analysis::Query;
 use ferropt_analysis::alias::any_effect;
 use ferropt_ir::{Block, Body, Env, IdMap, Inst, Intrinsic, Loop, LoopNest, Opcode};
 use ferropt_utils::terminators::target_for;
 use smallvec::SmallVec;
-
-use crate::hints::Hints;
 
 #[derive(Default)]
 pub(super) struct Survey {

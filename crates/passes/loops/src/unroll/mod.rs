@@ -36,6 +36,9 @@ pub const RUNTIME: Flag = Flag::new(
     "Lets loop-unroll unroll loops whose trip count is not constant (true)",
 );
 
+/// Once a run has added so many instructions to a function, it unrolls only where that is asked for.
+const GROWTH_BUDGET: u64 = 20_000;
+
 #[derive(Clone, Copy)]
 struct Unroll {
     name: &'static str,
@@ -83,9 +86,10 @@ impl Unroll {
 
 impl FunctionPass for Unroll {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
+        let mut room = GROWTH_BUDGET;
         in_rounds(body, |body, round| {
             let (dom, nest) = (round.dom, round.nest);
-            let mut planner = Planner { settings: *self, env, dom, nest, scev: Scev::new(env, body) };
+            let mut planner = Planner { settings: *self, env, dom, nest, scev: Scev::new(env, body), room: &mut room };
             let plans = round.plan(|id| planner.plan(body, id));
             // A count stands in an instruction of its own, so that closing an earlier loop updates it.
             let mut counts = Vec::new();

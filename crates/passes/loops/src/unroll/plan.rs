@@ -1,5 +1,6 @@
 //! Whether a loop is worth unrolling, and how.
 
+use ferropt_analysis::Hints;
 use ferropt_analysis::cost::Costs;
 use ferropt_analysis::scev::{Count, Scev};
 use ferropt_ir::{Arch, Block, Body, DomTree, Env, IdSet, Inst, Loop, LoopNest, Opcode, Value};
@@ -9,7 +10,6 @@ use ferropt_utils::loop_simplify::has_dedicated_exits;
 
 use super::Unroll;
 use crate::copying::copy_size;
-use crate::hints::Hints;
 
 /// The comparison and the branch that close a loop, which unrolling does not repeat.
 const OVERHEAD: u64 = 2;
@@ -46,6 +46,8 @@ pub(super) struct Planner<'a, 'm> {
     pub dom: &'a DomTree,
     pub nest: &'a LoopNest,
     pub scev: Scev<'m>,
+    /// How many instructions may still be added unasked.
+    pub room: &'a mut u64,
 }
 
 /// What is known of one loop.
@@ -74,7 +76,8 @@ impl Planner<'_, '_> {
         let hints = Hints::of(env, body, nest, id);
         let factor = settings.forced_factor.or(hints.number("unroll.count")).filter(|&factor| factor != 0);
         let is_forced = factor.is_some() || hints.has("unroll.full") || hints.has("unroll.enable");
-        if hints.has("unroll.disable") || factor == Some(1) || !is_forced && hints.has("disable_nonforced") {
+        let is_unwanted = hints.has("disable_nonforced") || *self.room == 0 && settings.forced_peeling.is_none();
+        if hints.has("unroll.disable") || factor == Some(1) || !is_forced && is_unwanted {
             return None;
         }
         let threshold = match () {
@@ -106,7 +109,14 @@ impl Planner<'_, '_> {
                 peeled.or_else(|| self.partly(body, candidate, hints, is_forced))
             }),
         };
-        plan.filter(|_| self.has_plain_exits(body, id))
+        let plan = plan.filter(|_| self.has_plain_exits(body, id))?;
+        let copies = match plan.action {
+            Action::Fully { trips } => trips - 1,
+            Action::Peel { count } => count,
+            Action::Evenly { factor } | Action::WithRemainder { factor, .. } => factor,
+        };
+        *self.room = self.room.saturating_sub(candidate.unrolled_size(copies) + copies * OVERHEAD);
+        Some(plan)
     }
 
     fn has_plain_exits(&self, body: &Body, id: Loop) -> bool {

@@ -1,5 +1,6 @@
 //! Unswitching by making a copy of the loop for each side of a branch.
 
+use ferropt_analysis::Hints;
 use ferropt_analysis::cost::Costs;
 use ferropt_ir::{Block, Body, DomTree, Inst, Op, Opcode, Type, Value};
 use ferropt_utils::clone::Cloner;
@@ -9,7 +10,6 @@ use smallvec::SmallVec;
 
 use super::Scope;
 use crate::copying::copy_size;
-use crate::hints::Hints;
 
 /// Loops of more than this many thresholds are not copied, however much of them each copy would lose.
 const MAX_SIZE_FACTOR: u32 = 8;
