@@ -15,8 +15,8 @@ pub const CLOSE: PassInfo =
 struct Simplify;
 
 impl FunctionPass for Simplify {
-    fn run(&self, body: &mut Body, _: Env<'_>, _: &Run) {
-        loop_simplify::simplify_loops(body);
+    fn run(&self, body: &mut Body, env: Env<'_>, _: &Run) {
+        loop_simplify::simplify_loops(body, env);
     }
 }
 

@@ -28,7 +28,7 @@ struct Idiom;
 impl FunctionPass for Idiom {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         if body.count_of(Opcode::Store) + body.count_of(Opcode::Call) == 0
-            || !simplify_loops(body)
+            || !simplify_loops(body, env)
             || !may_add_calls(env)
         {
             return;

@@ -46,7 +46,7 @@ struct Rotate {
 
 impl FunctionPass for Rotate {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if !simplify_loops(body) {
+        if !simplify_loops(body, env) {
             return;
         }
         hoist_loads_of_tests(body, env);

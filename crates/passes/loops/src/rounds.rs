@@ -4,7 +4,7 @@
 //! carries out all plans. Such loops share no block, so no plan spoils another. The loops around them wait for the
 //! next round.
 
-use ferropt_ir::{Block, Body, DomTree, IdSet, Loop, LoopNest};
+use ferropt_ir::{Block, Body, DomTree, Env, IdSet, Loop, LoopNest};
 use ferropt_utils::blocks::remove_unreachable_blocks;
 use ferropt_utils::lcssa::close_for_copying;
 use ferropt_utils::loop_simplify::simplify_loops;
@@ -21,10 +21,10 @@ pub struct Round<'a> {
 }
 
 /// Calls `round` on simplified loops until none is waiting.
-pub fn in_rounds(body: &mut Body, mut round: impl FnMut(&mut Body, &mut Round)) {
+pub fn in_rounds(body: &mut Body, env: Env<'_>, mut round: impl FnMut(&mut Body, &mut Round)) {
     let (mut settled, cfg_version) = (IdSet::default(), body.cfg_version());
     for _ in 0..MAX_ROUNDS {
-        if !simplify_loops(body) {
+        if !simplify_loops(body, env) {
             break;
         }
         let (dom, nest) = (body.dominators().clone(), body.loops().clone());

@@ -4,18 +4,28 @@
 
 use std::sync::Arc;
 
-use ferropt_ir::{Block, Body, IdMap, Loop, LoopNest, MdKind};
+use ferropt_ir::{Block, Body, Env, IdMap, Inst, Loop, LoopNest, MdKind};
 use smallvec::SmallVec;
 
 use crate::blocks::remove_unreachable_blocks;
 use crate::edges::split_preds;
 
+/// How many loops one may become, less one; and how many latches it may have, since a dispatch loop gains nothing.
+const MAX_SEPARATIONS: usize = 2;
+const MAX_SEPARATED_LATCHES: usize = 7;
+
 type Blocks = SmallVec<[Block; 4]>;
 
 /// Simplifies all loops from one snapshot of the nest. Returns whether the function has any loop.
-pub fn simplify_loops(body: &mut Body) -> bool {
+pub fn simplify_loops(body: &mut Body, env: Env<'_>) -> bool {
     if body.block_count() == 1 || !body.dominators().has_cycles() || body.loops().is_empty() {
         return false;
+    }
+    for _ in 0..MAX_SEPARATIONS {
+        let nest = body.loops().clone();
+        if nest.iter().filter(|&id| separate_nested(body, env, &nest, id)).count() == 0 {
+            break;
+        }
     }
     let mut form = Simplifier { nest: body.loops().clone(), added: IdMap::default() };
     remove_unreachable_blocks(body);
@@ -32,6 +42,25 @@ pub fn simplify_loops(body: &mut Body) -> bool {
         }
     }
     true
+}
+
+/// Makes two loops of one whose latches are of two kinds: some leave a phi as it is, and some change it. The phi is then
+/// invariant in the inner loop. Convergent operations would notice the new cycle.
+fn separate_nested(body: &mut Body, env: Env<'_>, nest: &LoopNest, id: Loop) -> bool {
+    let header = nest.header(id);
+    let is_latch = |pred: Block| nest.contains(id, pred);
+    let latches = body.preds(header).iter().filter(|&&pred| is_latch(pred)).count();
+    if !(2..=MAX_SEPARATED_LATCHES).contains(&latches) || nest.is_too_high(id) || body.is_exception_pad(header) {
+        return false;
+    }
+    let keeps = |phi: Inst, pred: Block| is_latch(pred) && body.incoming_value(phi, pred) == phi.into();
+    let keeping = |phi: Inst| body.preds(header).iter().filter(|&&pred| keeps(phi, pred)).count();
+    let Some(phi) = body.phis(header).find(|&phi| (1..latches).contains(&keeping(phi))) else { return false };
+    let outer: Blocks = body.preds(header).iter().copied().filter(|&pred| !keeps(phi, pred)).collect();
+    if nest.blocks(id).iter().flat_map(|&block| body.insts(block)).any(|inst| env.is_convergent(body, inst)) {
+        return false;
+    }
+    split_preds(body, header, &outer).inspect(|&new| name_after(body, new, header, ".outer")).is_some()
 }
 
 /// Whether only the loop branches to its exit blocks.

@@ -20,7 +20,7 @@ const DIRECT_CALL_BONUS: i32 = 50;
 /// An alloca that becomes static by inlining may be this large.
 const SIMPLIFIED_ALLOCA_BYTES: u64 = 1 << 16;
 /// A summary stops counting here. Few calls may cost more.
-pub(super) const SUMMARY_LIMIT: i32 = 600;
+pub(super) const SUMMARY_LIMIT: i32 = 750;
 
 /// What is known of a value in the callee.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

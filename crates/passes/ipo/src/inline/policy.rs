@@ -9,9 +9,9 @@ use super::callee::Callee;
 use super::cost::{self, Estimate, Fact, Summary, Walker};
 
 pub const THRESHOLD: Flag =
-    Flag::new("inline-threshold", FlagKind::Number, "The cost up to which a call is inlined (225 at -O2)");
+    Flag::new("inline-threshold", FlagKind::Number, "The cost up to which a call is inlined (280 at -O2)");
 pub const HINT_THRESHOLD: Flag =
-    Flag::new("inlinehint-threshold", FlagKind::Number, "The same for callees marked inlinehint (325)");
+    Flag::new("inlinehint-threshold", FlagKind::Number, "The same for callees marked inlinehint (420 at -O2)");
 pub const COLD_THRESHOLD: Flag =
     Flag::new("inlinecold-threshold", FlagKind::Number, "The same for callees marked cold (45)");
 pub const COLD_SITE_THRESHOLD: Flag =
@@ -102,15 +102,17 @@ impl Policy {
         // Keeps sums of thresholds far from overflow.
         let number = |flag| Ok::<_, String>(options.number::<i32>(flag)?.map(|value| value.clamp(-(1 << 22), 1 << 22)));
         let chosen = number(&THRESHOLD)?;
-        let of_level = match options.level {
-            Level::O3 => 250,
-            Level::Os => OPTSIZE,
-            Level::Oz => MINSIZE,
-            _ => 225,
+        // Callees are judged before the costly passes have shrunk them, so -O2 allows a quarter more than LLVM's does.
+        let (of_level, hint) = match options.level {
+            Level::O3 => (300, 420),
+            Level::O2 => (280, 420),
+            Level::Os => (OPTSIZE, 325),
+            Level::Oz => (MINSIZE, 325),
+            _ => (225, 325),
         };
         Ok(Self {
             default: chosen.unwrap_or(of_level),
-            hint: number(&HINT_THRESHOLD)?.unwrap_or(325),
+            hint: number(&HINT_THRESHOLD)?.unwrap_or(hint),
             cold: number(&COLD_THRESHOLD)?.or(chosen.is_none().then_some(45)),
             cold_site: number(&COLD_SITE_THRESHOLD)?.unwrap_or(45),
             heeds_size: chosen.is_none(),

@@ -35,7 +35,7 @@ enum Fate {
 
 impl FunctionPass for LoopDeletion {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if !simplify_loops(body) {
+        if !simplify_loops(body, env) {
             return;
         }
         let (mut scev, nest) = (Scev::new(env, body), body.loops().clone());

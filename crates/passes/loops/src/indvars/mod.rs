@@ -64,7 +64,7 @@ struct Simplifier<'a, 'm> {
 
 impl FunctionPass for IndVars {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if !simplify_loops(body) {
+        if !simplify_loops(body, env) {
             return;
         }
         let (mut scev, nest, version) = (Scev::new(env, body), body.loops().clone(), body.version());

@@ -32,7 +32,7 @@ struct Licm {
 
 impl FunctionPass for Licm {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if !simplify_loops(body) {
+        if !simplify_loops(body, env) {
             return;
         }
         let mut ssa = SsaUpdater::default();

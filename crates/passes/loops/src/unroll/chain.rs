@@ -7,6 +7,7 @@ use ferropt_utils::dead::is_trivially_dead;
 use ferropt_utils::terminators::{add_unreachable_block, fold_terminator};
 use smallvec::SmallVec;
 
+use crate::deletion::remove_backedge;
 use crate::hints::set_hint;
 
 /// A simplified, closed loop.
@@ -68,35 +69,41 @@ impl<'a> Original<'a> {
         self.tidy(body, &chain);
     }
 
-    /// Puts before the loop one that runs `factor` iterations at a time, while the counted exit is at least that far
-    /// away. `factor` is a power of two; `backedges` is how many iterations pass that exit.
+    /// Puts before the loop one that runs `factor` iterations at a time, and leaves it fewer than that, if any.
+    /// `factor` is a power of two. The latch is the counted exit, and `backedges` is how many iterations pass it.
     pub fn unroll_with_remainder(self, body: &mut Body, factor: u64, backedges: Value) {
         let (cx, ty, jump) = (self.env.cx, body.ty(backedges), body.terminator(self.preheader));
         let entry = self.detach(body);
         let (top, mut chain) = self.begin_loop(body, &entry);
-        let mut builder = body.before(jump);
-        let rounds = builder.binary(Opcode::LShr, backedges, cx.uint(ty, factor.ilog2().into()));
-        let is_short = builder.compare(Pred::Ult, backedges, cx.uint(ty, factor));
+        let (mut builder, step) = (body.before(jump), cx.int(ty, -(factor as i64)));
+        // Where this wraps to zero, so does the counter, after the right number of steps.
+        let trips = builder.binary(Opcode::Add, backedges, cx.uint(ty, 1));
+        let whole_trips = builder.binary(Opcode::And, trips, step);
+        let is_short = builder.compare(Pred::Ult, backedges, cx.uint(ty, factor - 1));
         builder.branch(is_short, self.header, top);
         body.erase(jump);
         self.attach(body, &entry);
 
-        (0..factor).for_each(|_| self.extend(body, &mut chain, Some(false)));
-        let (bottom, loc) = (body.add_block_after(chain.end), body.loc(body.terminator(self.latch)));
-        body.redirect_edges(chain.end, self.header, bottom);
-        chain.end = bottom;
-        chain.blocks.push(bottom);
+        // The last copy keeps its exit test, which then runs once, to see whether any iterations are left.
+        (1..=factor).for_each(|copy| self.extend(body, &mut chain, (copy < factor).then_some(false)));
+        let after = body.split_block(body.terminator(chain.end));
         close_loop(body, top, &chain);
-        let counter = body.add_phi(top, ty);
-        let mut builder = body.at_end(bottom, loc);
-        let left = builder.binary(Opcode::Add, counter.into(), cx.all_ones(ty));
+        let (counter, jump) = (body.add_phi(top, ty), body.terminator(chain.end));
+        let mut builder = body.before(jump);
+        let left = builder.binary(Opcode::Add, counter.into(), step);
         let is_done = builder.compare(Pred::Eq, left, cx.zero(ty));
-        let branch = builder.branch(is_done, self.header, top);
-        body.add_incoming(counter, rounds, self.preheader);
-        body.add_incoming(counter, left, bottom);
+        let branch = builder.branch(is_done, after, top);
+        body.erase(jump);
+        body.add_incoming(counter, whole_trips, self.preheader);
+        body.add_incoming(counter, left, chain.end);
+        chain.end = after;
+        chain.blocks.push(after);
         self.attach(body, &chain);
         self.hand_on_hints(body, branch);
         set_hint(body, body.terminator(self.latch), "unroll.", "unroll.disable");
+        if factor == 2 {
+            remove_backedge(body, self.env, self.latch, self.header);
+        }
         self.tidy(body, &chain);
     }
 

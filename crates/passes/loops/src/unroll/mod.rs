@@ -87,7 +87,7 @@ impl Unroll {
 impl FunctionPass for Unroll {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         let mut room = GROWTH_BUDGET;
-        in_rounds(body, |body, round| {
+        in_rounds(body, env, |body, round| {
             let (dom, nest) = (round.dom, round.nest);
             let mut planner = Planner { settings: *self, env, dom, nest, scev: Scev::new(env, body), room: &mut room };
             let plans = round.plan(|id| planner.plan(body, id));

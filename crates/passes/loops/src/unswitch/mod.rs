@@ -48,7 +48,7 @@ impl FunctionPass for Unswitch {
         let threshold = self.threshold.filter(|_| !env.optimizes_for_size() && !env.cx.target().is_gpu());
         // Copying stops when the function has about doubled.
         let max_insts = 2 * body.inst_count() + 4 * threshold.unwrap_or(0) as usize;
-        in_rounds(body, |body, round| {
+        in_rounds(body, env, |body, round| {
             let (dom, nest) = (round.dom, round.nest);
             let plans = round.plan(|id| {
                 let scope = Scope { env, nest, id };

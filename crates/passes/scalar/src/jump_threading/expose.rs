@@ -2,7 +2,7 @@
 
 use ferropt_analysis::Query;
 
-use ferropt_ir::{Block, Body, Env, Inst, MdKind, Opcode, Value};
+use ferropt_ir::{Block, Body, Env, Inst, MdKind, Opcode, Type, Value};
 use ferropt_utils::{edges, merge, terminators};
 use smallvec::SmallVec;
 
@@ -145,6 +145,41 @@ impl Threader<'_> {
         self.ranges.clear();
         self.copies_left -= 1;
         true
+    }
+
+    /// Where the way into a block decides a select there, the predecessors of one outcome get a copy without it.
+    pub(super) fn decide_selects(&mut self, block: Block) -> bool {
+        let body = &*self.body;
+        let is_decided_select = |user: Inst| body.opcode(user) == Opcode::Select && body.block_of(user) == block;
+        let decides = |&phi: &Inst| {
+            body.ty(phi) == Type::I1
+                && body.incoming_values(phi).all(|value| value.as_bool().is_some())
+                && body.uses(phi).any(|slot| body.operand_index(slot) == 0 && is_decided_select(body.user(slot)))
+        };
+        let Some(phi) = body.phis(block).take(SCAN_BUDGET).find(decides) else { return false };
+        let preds: SmallVec<[Block; 4]> =
+            body.incoming(phi).filter(|entry| entry.0 == Value::TRUE).map(|entry| entry.1).collect();
+        let pays = (1..body.preds(block).len()).contains(&preds.len())
+            && self.may_copy_more()
+            && !self.env.optimizes_for_size()
+            && !body.is_exception_pad(block)
+            && !body.successors(block).any(|to| self.is_header(to))
+            && (body.jump_target(block).is_some() || body.conditional_branch(block).is_some())
+            && preds.iter().all(|pred| duplicate::can_take_copy(body, *pred, block))
+            && self.copy_cost(block, self.limit).is_some();
+        if pays {
+            self.copy(&preds, block, None);
+            let selects: SmallVec<[Inst; 4]> = self.body.users(phi).collect();
+            self.body.replace_and_erase(phi, Value::FALSE);
+            for select in selects {
+                if let (Opcode::Select, &[Value::FALSE, _, chosen]) = (self.body.opcode(select), self.body.operands(select))
+                    && chosen != select.into()
+                {
+                    self.body.replace_and_erase(select, chosen);
+                }
+            }
+        }
+        pays
     }
 
     /// A branch on a phi is copied into a predecessor, where it tests the comparison itself.

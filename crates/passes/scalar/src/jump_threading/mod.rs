@@ -137,6 +137,9 @@ impl Threader<'_> {
             blocks::fold_single_entry_phis(self.body, block);
             return true;
         }
+        if self.body.count_of(Opcode::Select) != 0 && self.decide_selects(block) {
+            return true;
+        }
         match self.body.jump_target(block) {
             Some(_) => self.forwarder.forward_chain(self.body, self.env, block, &mut self.work),
             None => {
@@ -163,11 +166,15 @@ impl Threader<'_> {
         Decider::new(self.env, self.body, &mut self.ranges)
     }
 
+    fn may_copy_more(&self) -> bool {
+        self.copies_left != 0 && self.ssa.blocks_searched() <= self.search_limit
+    }
+
     fn visit_branch(&mut self, block: Block, slice: &Slice) -> bool {
         if let Some(outcome) = self.decider().outcome_in_block(block, slice) {
             return self.fold(block, outcome);
         }
-        if self.copies_left == 0 || self.ssa.blocks_searched() > self.search_limit {
+        if !self.may_copy_more() {
             return false;
         }
         if let Some(pred) = self.body.single_pred(block) {

@@ -1,6 +1,6 @@
 //! Switches and computed jumps that can have fewer targets, or be a plain branch.
 
-use ferropt_ir::{ApInt, Block, Body, Builder, IdSet, Inst, Opcode, Pred, Value};
+use ferropt_ir::{ApInt, Block, Body, Builder, IdSet, Inst, Intrinsic, MdKind, Opcode, Pred, Value};
 use ferropt_utils::{terminators, weights};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -77,6 +77,7 @@ impl Simplifier<'_> {
             || self.join_predecessor_dispatch(block)
             || self.remove_impossible_cases(block, switch)
             || self.switch_to_branch(block, switch)
+            || self.settings.switch_range_to_icmp && self.split_three_way(block, switch)
             || self.switch_to_values(block, switch)
             || self.merge_equal_arms(block, switch)
             || self.settings.forward_switch_cond && self.forward_condition(block, switch)
@@ -189,6 +190,35 @@ impl Simplifier<'_> {
         let branch =
             terminators::replace(self.body, self.env, block, Opcode::CondBr, &[test, inside.into(), outside.into()]);
         weights::set(self.body, branch, &odds.unwrap_or_default());
+        true
+    }
+
+    /// A switch on `scmp` or `ucmp` is two branches on one comparison's flags, which spares making the number.
+    fn split_three_way(&mut self, block: Block, switch: Inst) -> bool {
+        let body = &*self.body;
+        let Some(order) = body.operand(switch, 0).as_inst().filter(|&order| body.has_one_use(order)) else { return false };
+        let is_less = match body.intrinsic(order) {
+            Some(Intrinsic::SCmp) => Pred::Slt,
+            Some(Intrinsic::UCmp) => Pred::Ult,
+            _ => return false,
+        };
+        let target = |outcome| terminators::target_for(body, switch, self.env.cx.int(body.ty(order), outcome));
+        let [Some(less), Some(equal), Some(greater)] = [-1, 0, 1].map(target) else { return false };
+        if weights::get(body, switch).is_some() || body.attachment(switch, MdKind::LOOP).is_some() {
+            return false;
+        }
+        let (left, right, loc) = (body.arg(order, 0), body.arg(order, 1), body.loc(switch));
+        self.wake_successors(block);
+        let second = self.body.add_block_after(block);
+        let mut builder = self.body.at_end(second, loc);
+        let is_equal = builder.compare(Pred::Eq, left, right);
+        builder.branch(is_equal, equal, greater);
+        for target in self.body.unique_successors(second) {
+            self.body.copy_incoming(target, block, second);
+        }
+        let is_less = self.body.before(switch).compare(is_less, left, right);
+        terminators::replace(self.body, self.env, block, Opcode::CondBr, &[is_less, less.into(), second.into()]);
+        self.wake(second);
         true
     }
 
