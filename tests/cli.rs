@@ -229,3 +229,28 @@ fn the_layout_of_text_changes_nothing() {
         assert_eq!(folder.ok(&["-S", "in.ll"]).0, expected, "{text}");
     }
 }
+
+/// With a small stack, a short chain shows recursion as a long one would.
+#[test]
+fn long_chains_do_not_overflow_the_stack() {
+    let links = (0..4000).map(|i| {
+        let j = i + 1;
+        format!("b{i}:\n%x{j} = mul i32 %x{i}, %y\n%c{i} = call i1 @more()\nbr i1 %c{i}, label %b{j}, label %out\n")
+    });
+    let nodes: String = (0..4000).map(|i| format!("!{i} = !{{!{}}}\n", i + 1)).collect();
+    let code: String = links.collect();
+    let folder = Folder::new();
+    folder.write(
+        "in.ll",
+        &format!(
+            "declare i1 @more()\ndefine i32 @f(i32 %x0, i32 %y) {{\n{code}b4000:\nret i32 %x4000\nout:\nret i32 0\n}}\n\
+             !chain = !{{!0}}\n{nodes}!4000 = !{{}}\n"
+        ),
+    );
+    let script = "ulimit -s 384; \"$0\" -j1 -O2 in.ll -o out.bc && \"$0\" -j1 -S out.bc";
+    let mut limited = Command::new("sh");
+    let output =
+        limited.args(["-c", script, env!("CARGO_BIN_EXE_ferropt")]).current_dir(folder.0.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("!4000 = !{}"));
+}

@@ -32,6 +32,10 @@ fn main() -> ExitCode {
         }
         add("bitcode", Box::new(|program| program.behaves_after("-O2", "plain.bc")));
         add("debug", Box::new(|program| program.behaves_after("-O2", "debug.ll")));
+        for (case, passes) in [("lto", "-passes=lto-pre-link<O2>,lto<O2>"), ("pre-link", "-passes=lto-pre-link<O2>")] {
+            add(case, Box::new(move |program| program.behaves_after(passes, "plain.bc")));
+        }
+        add("same-code-with-debug-info", Box::new(Program::ignores_debug_info));
         add("threads", Box::new(Program::ignores_thread_count));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
@@ -80,10 +84,19 @@ impl Program {
         let module = self.prepared()?.modules.path().join("debug.ll");
         let optimize = |threads| run(command(ferropt()).args(["-O2", "-S", "-j", threads]).arg(&module));
         let serial = optimize("1")?;
-        for threads in ["2", "16"] {
+        for threads in ["2", "16", "2", "16"] {
             if optimize(threads)? != serial {
                 return Err(format!("the output with {threads} threads differs from that with one").into());
             }
+        }
+        Ok(())
+    }
+
+    fn ignores_debug_info(&self) -> Result<(), Failed> {
+        let module = self.prepared()?.modules.path().join("debug.ll");
+        let optimize = |passes| run(command(ferropt()).args([passes, "-S"]).arg(&module));
+        if optimize("-passes=default<O2>,strip-debug")? != optimize("-passes=strip-debug,default<O2>")? {
+            return Err("debug info changes the code".into());
         }
         Ok(())
     }

@@ -141,3 +141,20 @@ fn a_missing_clang_gets_advice() {
         assert!(outcome.code == Some(1) && outcome.err.contains("apt install clang-22"), "{}", outcome.err);
     }
 }
+
+#[test]
+fn one_source_gives_the_same_object_alone_as_among_others() {
+    let project = Project::new(&[("a.c", HELLO), ("b.c", "int other(void) { return 1; }"), ("c.s", "")]);
+    let flags = "-O2 -g -fPIC -ffunction-sections -Wa,--noexecstack -MD -c";
+    project.ok(&format!("ferropt-cc {flags} a.c b.c && mv a.o among.o && mv a.d among.d && ferropt-cc {flags} a.c"));
+    project.ok("cmp a.o among.o && cmp a.d among.d");
+    assert_eq!(project.take_log(), "ferropt -O2: a.c\nferropt -O2: b.c\nferropt -O2: a.c\n");
+    for odd in ["-c c.s -Qunused-arguments", "-c -x c - < a.c -o in.o", "-c a.c -o /dev/null", "-c a.c -o - > out.o"] {
+        assert_eq!(project.ok(&format!("ferropt-cc -O2 {odd} 2>&1")), "", "{odd}");
+    }
+    assert_eq!(
+        project.ok("llvm-nm-22 -j in.o out.o | grep -c main; head -qc4 c.o in.o out.o"),
+        "2\n\x7fELF\x7fELF\x7fELF"
+    );
+    assert_eq!(project.ok("ls -A | grep -c tmp || true"), "0\n");
+}

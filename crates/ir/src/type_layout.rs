@@ -103,6 +103,17 @@ impl Context {
         Some(shape.align.abi.round_up(shape.bits?.div_ceil(8)))
     }
 
+    /// The bytes that a GEP's index counts in. `indexed` is the source type at position 0, and then an array, or a
+    /// vector, whose lanes have no padding.
+    #[inline]
+    pub fn index_stride(&self, indexed: Type, position: usize) -> Option<u64> {
+        match position {
+            0 => self.alloc_size(indexed),
+            _ if indexed.is_array() => self.alloc_size(self.element_type(indexed, 0)?),
+            _ => self.size_in_bits(self.element_type(indexed, 0)?).filter(|bits| bits % 8 == 0).map(|bits| bits / 8),
+        }
+    }
+
     /// 1 for an unsized type.
     pub fn abi_align(&self, ty: Type) -> Align {
         self.shape(ty).map_or(Align::ONE, |shape| shape.align.abi)

@@ -43,6 +43,9 @@ struct Encoder<'a> {
     picks: Picks,
     /// Constants and freezes, which are the same at each use.
     fixed: Vec<Option<Term>>,
+    /// Matched instructions that the result reuses, with any flags that the pattern does not mention. On the
+    /// others, those only make the pattern more poisonous.
+    promising: Vec<NodeId>,
 }
 
 enum Picks {
@@ -302,9 +305,9 @@ impl Encoder<'_> {
         }
         for bit in (0..16).map(|index| 1 << index).filter(|bit| (node.flags | node.optional_flags) & bit != 0) {
             let violated = violation(op, bit, values, &value, w, to);
-            // A pattern node that does not ask for a flag may have it, but is then only more poisonous.
             poison.push(if node.flags & bit != 0 { violated } else { format!("(and f{bit} {violated})") });
         }
+        poison.extend(self.promising.contains(&id).then(|| format!("broken{id}")));
         Term { value, poison: self.define(any(&poison), None), undefined: self.define(any(&undefined), None) }
     }
 
@@ -359,8 +362,16 @@ impl Encoder<'_> {
 pub(crate) fn query(rule: &Rule, widths: &[u32]) -> Query {
     let count = rule.nodes.len();
     let picks = Picks::Distinct(vec![0; count]);
-    let mut encoder =
-        Encoder { rule, widths, text: String::new(), fresh: 0, choices: Vec::new(), picks, fixed: vec![None; count] };
+    let mut encoder = Encoder {
+        rule,
+        widths,
+        text: String::new(),
+        fresh: 0,
+        choices: Vec::new(),
+        picks,
+        fixed: vec![None; count],
+        promising: Vec::new(),
+    };
     let mut uses = vec![0; count];
     encoder.count_uses(rule.result, &mut uses, &mut Vec::new());
     encoder.choices = uses.iter().map(|&uses| uses.max(1)).collect();
@@ -378,6 +389,14 @@ pub(crate) fn query(rule: &Rule, widths: &[u32]) -> Query {
             shown.push((encoder.declare(format!("p{id}"), None), format!("{name} is poison")));
         }
     }
+    let in_result = rule.reachable(rule.result);
+    for (id, node) in rule.nodes[..rule.pattern_len].iter().enumerate() {
+        let may_have_more = matches!(node.kind, Kind::Op(op) if op.allowed_flags() & !node.flags != 0);
+        if in_result[id] && !node.is_constant && may_have_more {
+            encoder.promising.push(id);
+            shown.push((encoder.declare(format!("broken{id}"), None), "a flag makes a reused part poison".into()));
+        }
+    }
     let optional = rule.nodes.iter().fold(0, |all, node| all | node.optional_flags);
     for (index, name) in flag::NAMES.iter().enumerate().filter(|(index, _)| optional >> index & 1 == 1) {
         shown.push((encoder.declare(format!("f{}", 1 << index), None), format!("with {name}")));
@@ -389,7 +408,6 @@ pub(crate) fn query(rule: &Rule, widths: &[u32]) -> Query {
         assumed.push(format!("(= {} #b1) (not {})", guard.value, guard.poison));
     }
     // The matcher gives up on a result with a constant that it cannot compute.
-    let in_result = rule.reachable(rule.result);
     let users = rule.nodes.iter().enumerate().filter(|(id, node)| in_result[*id] && !node.is_constant);
     for id in users.flat_map(|(_, node)| node.args.iter().copied()).chain([rule.result]) {
         if rule.nodes[id].is_constant {

@@ -88,7 +88,7 @@ pub struct RuleHeader {
     pub guard: Option<u8>,
     pub result: u8,
     /// The result reuses part of a pattern in which poison need not reach the root, so the
-    /// pattern's constants must have no poison lanes.
+    /// pattern's constants must have no poison lanes, and reused calls no attributes that make poison.
     pub needs_whole_constants: bool,
 }
 

@@ -35,6 +35,7 @@ fn a_wrong_value_has_a_counterexample() {
 fn new_poison_is_caught() {
     assert!(counterexample("(x +[nsw] C1) +[nsw] C2 => x +[nsw] (C1 + C2)").contains("result is poison"));
     assert!(counterexample("a && b => a & b").contains("b is poison"));
+    assert!(counterexample("(x == 0) ? y : s@(x + y) => s").contains("a flag makes a reused part poison"));
 }
 
 #[test]

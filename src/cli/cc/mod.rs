@@ -1,10 +1,11 @@
 //! `ferropt cc CLANG ARGS`: clang's front end, ferropt, then clang's back end.
 //!
 //! The driver's arguments are never edited. `clang -###` lists its jobs; each one that compiles to an object or to
-//! assembly is split in three, and the rest run as they are.
+//! assembly is split in three, and the rest run as they are. The usual command, with one source, has a [`shortcut`].
 
 mod plan;
 mod safety;
+mod shortcut;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Seek, Write};
@@ -25,6 +26,16 @@ pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
     };
     if let Some(why) = safety::driver_objection(args) {
         return leave_to_clang(why);
+    }
+    if let Some(shortcut::FrontEnd { job, level, outcome }) = shortcut::run_front_end(clang, args)? {
+        let status = match outcome {
+            Ok(bitcode) => finish(&job, level, bitcode)?,
+            Err(status) => return Ok(embedded::exit_code(status)),
+        };
+        if !status.success() {
+            job.report_failure(status);
+        }
+        return Ok(embedded::exit_code(status));
     }
     let scratch = tempfile::tempdir()?;
     let Some(plan) = plan::ask(clang, args, scratch.path())? else {
@@ -73,13 +84,15 @@ fn missing(clang: &OsStr, cause: &dyn std::fmt::Display) -> Failure {
 fn compile(job: &Job, level: Level) -> Result<ExitStatus, Failure> {
     let mut front_end = Command::new(&job.program);
     let front_end = front_end.args(job.front_end_args()).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
-    if !front_end.status.success() {
-        return Ok(front_end.status);
-    }
+    if front_end.status.success() { finish(job, level, front_end.stdout) } else { Ok(front_end.status) }
+}
+
+/// Optimizes what the front end made, and runs the back end.
+fn finish(job: &Job, level: Level, unoptimized: Vec<u8>) -> Result<ExitStatus, Failure> {
     let name = job.input().display().to_string();
     let mut back_end = Command::new(&job.program);
     back_end.args(job.back_end_args());
-    let bitcode = match embedded::optimize(&front_end.stdout, &format!("default<{}>", level.name())) {
+    let bitcode = match embedded::optimize(&unoptimized, &format!("default<{}>", level.name())) {
         Ok(optimized) => {
             embedded::log(&format!("ferropt -{}: {name}", level.name()));
             back_end.args(["-disable-llvm-passes", "-disable-llvm-verifier"]);
@@ -87,7 +100,7 @@ fn compile(job: &Job, level: Level) -> Result<ExitStatus, Failure> {
         }
         Err(Error::Pass(PassError::Input(why))) => {
             embedded::log(&format!("plain clang ({why}): {name}"));
-            front_end.stdout
+            unoptimized
         }
         Err(error) => return Err(Failure::in_file(&name, error)),
     };

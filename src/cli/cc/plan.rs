@@ -8,6 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use super::{Failure, missing};
 
+pub const VERSION: &str = "22";
 /// Flags, each with a value, that make the front end write a file which the back end must not write again.
 const FRONT_END_OUTPUTS: [&str; 4] = ["-dependency-file", "-MT", "-MQ", "-serialize-diagnostic-file"];
 const BANNER: [&str; 6] =
@@ -24,14 +25,20 @@ pub struct Job {
     pub args: Vec<OsString>,
 }
 
-/// `None` if the driver finds an error, or does something that a list of jobs cannot express.
-pub fn ask(clang: &OsStr, args: &[OsString], scratch: &Path) -> Result<Option<Plan>, Failure> {
+/// For a caller that captures the standard error.
+pub fn driver(clang: &OsStr) -> Command {
     let mut driver = Command::new(clang);
-    // The driver decides on colour by its own standard error, which is a pipe here.
+    // The driver decides on colour by its own standard error.
     if std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none() {
         driver.arg("-fcolor-diagnostics");
     }
-    let answer = driver.arg("-###").args(args).env("TMPDIR", scratch).stdin(Stdio::null()).output();
+    driver.stdin(Stdio::null());
+    driver
+}
+
+/// `None` if the driver finds an error, or does something that a list of jobs cannot express.
+pub fn ask(clang: &OsStr, args: &[OsString], scratch: &Path) -> Result<Option<Plan>, Failure> {
+    let answer = driver(clang).arg("-###").args(args).env("TMPDIR", scratch).output();
     let answer = answer.map_err(|error| missing(clang, &error))?;
     let (mut plan, mut version) = (Plan { jobs: Vec::new(), warnings: String::new() }, None);
     let mut rest = answer.stderr.as_slice();
@@ -51,14 +58,14 @@ pub fn ask(clang: &OsStr, args: &[OsString], scratch: &Path) -> Result<Option<Pl
         }
     }
     match version {
-        Some(version) if version.starts_with("22.") => Ok(answer.status.success().then_some(plan)),
+        Some(version) if version.split('.').next() == Some(VERSION) => Ok(answer.status.success().then_some(plan)),
         Some(version) => Err(missing(clang, &format!("it is version {version}"))),
         None => Err(missing(clang, &"it is not clang")),
     }
 }
 
 /// Reads one line of words in double quotes, where a backslash escapes the next byte. A word may hold a newline.
-fn job(rest: &mut &[u8]) -> Option<Job> {
+pub fn job(rest: &mut &[u8]) -> Option<Job> {
     let mut words = Vec::new();
     while let Some(quoted) = rest.strip_prefix(b" \"") {
         let (mut word, mut bytes) = (Vec::new(), quoted.iter());

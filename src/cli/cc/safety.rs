@@ -60,6 +60,12 @@ pub fn driver_objection(args: &[OsString]) -> Option<&'static str> {
     }
 }
 
+/// Whether one of the common flags is there for which ferropt will not take the job.
+pub fn is_plainly_unsafe(args: &[OsString]) -> bool {
+    let starts = ["-fsanitize=", "-flto", "-fprofile", "--coverage", "-mllvm", "-emit-llvm", "-S", "-save-temps"];
+    args.iter().any(|arg| starts.iter().any(|start| arg.as_encoded_bytes().starts_with(start.as_bytes())))
+}
+
 fn is_safe(flag: &str) -> bool {
     let Some(feature) = flag.strip_prefix("-f") else {
         return flag == "-disable-llvm-verifier" || !UNSAFE_FLAGS.split(' ').any(|start| flag.starts_with(start));

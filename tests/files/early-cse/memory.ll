@@ -58,3 +58,14 @@ define i32 @twins_once_loads_merge(ptr %p) {
   %r = mul i32 %x, %y
   ret i32 %r
 }
+
+declare void @reads_or_writes()
+
+; CHECK-LABEL: @calls_with_other_effects(
+; CHECK-COUNT-3: call void @reads_or_writes()
+define void @calls_with_other_effects() {
+  call void @reads_or_writes() memory(read)
+  call void @reads_or_writes() memory(write)
+  call void @reads_or_writes() memory(read)
+  ret void
+}

@@ -89,3 +89,18 @@ define i64 @not_builtin() {
   %r = call i64 @strlen(ptr @text) nobuiltin
   ret i64 %r
 }
+
+declare noalias ptr @allocate_aligned(i64 allocalign, i64) allockind("alloc,uninitialized,aligned") allocsize(1)
+
+; CHECK-LABEL: @alignment_may_be_invalid(
+; CHECK:       call ptr @allocate_aligned(i64 %alignment, i64 8)
+; CHECK-NOT:   call
+; CHECK:       ret i1 %first_failed
+define i1 @alignment_may_be_invalid(i64 %alignment) {
+  %first = call ptr @allocate_aligned(i64 %alignment, i64 8)
+  %first_failed = icmp eq ptr %first, null
+  %second = call ptr @allocate_aligned(i64 16, i64 8)
+  %second_failed = icmp eq ptr %second, null
+  %failed = or i1 %first_failed, %second_failed
+  ret i1 %failed
+}

@@ -102,3 +102,34 @@ define double @loose_floats(double %x) {
   %r = fadd reassoc nsz double %a, 2.0
   ret double %r
 }
+
+; What the select did not pick may be poison by a flag or an attribute, and must not reach the result.
+; CHECK-LABEL: @unpicked_flag(
+; CHECK-NOT:  samesign
+; CHECK:      ret i1
+define i1 @unpicked_flag(i1 %c, i32 %x, i32 %y) {
+  %below = icmp ult i32 %x, %y
+  %not_below = icmp samesign uge i32 %x, %y
+  %r = select i1 %c, i1 %below, i1 %not_below
+  ret i1 %r
+}
+
+; CHECK-LABEL: @unpicked_attribute(
+; CHECK-NOT:  range(i8 1, 2)
+; CHECK:      ret i8
+define i8 @unpicked_attribute(i32 %x, i32 %y) {
+  %same = icmp eq i32 %x, %y
+  %order = call range(i8 1, 2) i8 @llvm.ucmp.i8.i32(i32 %x, i32 %y)
+  %r = select i1 %same, i8 0, i8 %order
+  ret i8 %r
+}
+
+; CHECK-LABEL: @unreached_flag(
+; CHECK-NOT:  samesign
+; CHECK:      ret i1
+define i1 @unreached_flag(i8 %x, i8 %y) {
+  %at_least = icmp sge i8 %x, %y
+  %is_nine = icmp samesign eq i8 %x, 9
+  %r = select i1 %at_least, i1 %is_nine, i1 false
+  ret i1 %r
+}

@@ -53,9 +53,9 @@ done:
   ret void
 }
 
-; Two copies at a time, then the original for the last one or two iterations.
+; Two copies at a time, then one more for an odd count. A single iteration takes no back edge, and skips the pairs.
 ; CHECK-LABEL: @pairs(
-; CHECK: icmp ult i32 {{.*}}, 2
+; CHECK: icmp ult i32 {{.*}}, 1
 ; CHECK: call void @work
 ; CHECK-NOT: br
 ; CHECK: call void @work

@@ -24,10 +24,14 @@ pub fn run(arguments: &[String]) -> Result {
         ferropt
     };
     for program in corpus::programs(&PROGRAMS.map(String::from))? {
-        for debug_info in [false, true] {
-            let module = program.module(debug_info)?;
-            output(ferropt().arg(&module).args(["-O2", "-o", "out.bc"]))?;
-            output(ferropt().arg(&module).args(["-S", "-o", "in.ll"]))?;
+        let (plain, debug) = (program.module(false)?, program.module(true)?);
+        // What counts as hot is relative, and reading debug info as text would drown the passes.
+        for level in ["-O1", "-O2", "-O2", "-O2"] {
+            output(ferropt().arg(&plain).args([level, "-o", "out.bc"]))?;
+        }
+        output(ferropt().arg(&debug).args(["-O2", "-o", "out.bc"]))?;
+        for module in [&plain].into_iter().chain((program.language == "C").then_some(&debug)) {
+            output(ferropt().arg(module).args(["-S", "-o", "in.ll"]))?;
             output(ferropt().args(["in.ll", "-O1", "-S", "-o", "out.ll"]))?;
         }
     }

@@ -307,7 +307,7 @@ impl Query<'_> {
             }
             zeros = zeros.min(match position > 0 && outer.is_struct() {
                 true => cx.field_offsets(outer).get(field as usize).map_or(0, |offset| offset.trailing_zeros()),
-                false => cx.alloc_size(ty).map_or(0, u64::trailing_zeros) + bits(index).trailing_zeros(),
+                false => cx.index_stride(outer, position).map_or(0, u64::trailing_zeros) + bits(index).trailing_zeros(),
             });
         }
         unknown.with_trailing_zeros(zeros).only(low_bits)

@@ -90,7 +90,8 @@ impl Query<'_> {
             || op.opcode.is_call() && self.call_can_create_poison(inst)
     }
 
-    fn call_can_create_poison(&self, call: Inst) -> bool {
+    /// Whether its attributes or attachments can.
+    pub fn call_can_create_poison(&self, call: Inst) -> bool {
         let (cx, list) = (self.cx(), self.body.op(call).attrs());
         let mut sets = cx.param_attr_sets(list).iter().map(|&set| cx.attrs(set)).chain([cx.ret_attrs(list)]);
         sets.any(|attrs| attrs.has_any(Attrs::POISON_GENERATING)) || self.body.attachment(call, MdKind::RANGE).is_some()

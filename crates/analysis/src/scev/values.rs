@@ -226,6 +226,7 @@ impl Scev<'_> {
                 ty = cx.element_type(ty, field)?;
                 continue;
             }
+            let stride = cx.index_stride(ty, position)?;
             ty = if position > 0 { cx.element_type(ty, 0)? } else { ty };
             let is_full = body.ty(index).int_width().filter(|own| *own <= width)? == width;
             let index_view = match view {
@@ -234,7 +235,7 @@ impl Scev<'_> {
                 _ if view == View::Modular || op.has(Flags::NUSW) => View::Signed,
                 _ => return None,
             };
-            linear.parts.push((index, index_view, cx.alloc_size(ty)?.into()));
+            linear.parts.push((index, index_view, stride.into()));
         }
         let is_exact = op.flags.intersects(Flags::NUW | Flags::NUSW);
         (view == View::Modular || view == View::Unsigned && is_exact).then_some(linear)

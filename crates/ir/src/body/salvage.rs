@@ -171,10 +171,10 @@ impl Body {
                 ty = self.cx.element_type(ty, field)?;
                 continue;
             }
+            let stride = self.cx.index_stride(ty, position)?;
             if position > 0 {
                 ty = self.cx.element_type(ty, 0)?;
             }
-            let stride = self.cx.alloc_size(ty)?;
             if let Some(constant) = self.cx.as_i64(index) {
                 offset = offset.wrapping_add(constant.wrapping_mul(stride as i64));
             } else {

@@ -21,7 +21,7 @@ pub fn constant_gep_offset(cx: &Context, source: Type, indices: &[Value]) -> Opt
         let step = match index {
             0 => 0,
             _ if is_field => *cx.field_offsets(outer).get(index as usize)? as i64,
-            _ => (cx.alloc_size(ty)? as i64).wrapping_mul(index),
+            _ => (cx.index_stride(outer, position)? as i64).wrapping_mul(index),
         };
         offset = offset.wrapping_add(step);
     }

@@ -218,12 +218,12 @@ impl Combiner<'_> {
         first
     }
 
-    fn is_swept(&self, inst: Inst) -> bool {
+    pub fn is_swept(&self, inst: Inst) -> bool {
         inst.index() >= self.first_new || self.scratch.states[inst].swept
     }
 
     /// Has an instruction visited, now if the sweep has passed it.
-    fn revisit(&mut self, inst: Inst) {
+    pub fn revisit(&mut self, inst: Inst) {
         let is_swept = self.is_swept(inst);
         let state = &mut self.scratch.states[inst];
         state.heat = state.heat.max(REACH);
@@ -289,9 +289,13 @@ impl Combiner<'_> {
                     self.revisit(object);
                 }
             }
-            Opcode::Alloca | Opcode::Call | Opcode::Invoke | Opcode::Phi | Opcode::ICmp | Opcode::FCmp | Opcode::Or => {
-                return self.revisit(inst);
+            Opcode::ICmp | Opcode::FCmp => {
+                // Its complement may now be the only user that cannot take it inverted.
+                let is_complement = |user: &Inst| self.body.opcode(*user) == Opcode::Xor;
+                let complement = self.body.users(inst).take(MAX_REVISITED_USERS).find(is_complement);
+                return complement.into_iter().chain([inst]).for_each(|inst| self.revisit(inst));
             }
+            Opcode::Alloca | Opcode::Call | Opcode::Invoke | Opcode::Phi | Opcode::Or => return self.revisit(inst),
             Opcode::Load | Opcode::InsertElement | Opcode::InsertValue if is_few => return self.revisit(inst),
             _ => {}
         }

@@ -117,8 +117,8 @@ impl Walk<'_> {
 
     fn visit_reading_call(&mut self, body: &mut Body, call: Inst) {
         let row = self.values.table.row(&Expression::of(body, call));
-        if !self.unchanged_source(body, row, call).is_some_and(|earlier| self.values.merge(body, call, earlier.into()))
-        {
+        let earlier = self.unchanged_source(body, row, call).filter(|&it| !self.values.env.may_write(body, it));
+        if !earlier.is_some_and(|earlier| self.values.merge(body, call, earlier.into())) {
             self.values.record(row, call, self.generation);
             self.unread_store = None;
         }
@@ -143,9 +143,10 @@ impl Walk<'_> {
     fn visit_writing_call(&mut self, body: &mut Body, call: Inst) {
         let row = self.values.table.row(&Expression::of(body, call));
         let earlier = self.values.table.find(body, row, &self.values.order, self.values.block);
-        if !earlier.is_some_and(|earlier| {
-            earlier.generation == self.generation && self.values.merge(body, call, earlier.value)
-        }) {
+        // Attributes of the call sites may tell two calls of one function apart.
+        let has_written = |value: Value| value.as_inst().is_some_and(|it| self.values.env.may_write(body, it));
+        let earlier = earlier.filter(|earlier| earlier.generation == self.generation && has_written(earlier.value));
+        if !earlier.is_some_and(|earlier| self.values.merge(body, call, earlier.value)) {
             self.pass_effects(body, call);
             self.values.record(row, call, self.generation);
         }

@@ -11,6 +11,9 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::{FunctionPass, ModulePass, PassError, Run, Snapshot};
 
+/// The label of changes that no pass made, such as the attributes that calls take from their callees.
+const BETWEEN_PASSES: &str = "(between passes)";
+
 struct FunctionStep {
     name: &'static str,
     pass: Box<dyn FunctionPass>,
@@ -215,7 +218,7 @@ impl Run {
             dump("Before", body, env);
         }
         if settings.history && is_chosen {
-            self.keep_snapshot("(input)", body, env);
+            self.keep_snapshot(BETWEEN_PASSES, body, env);
         }
         let (version, start) = (body.version(), self.clock());
         let env = Env { function: work(body), ..env };
@@ -239,7 +242,9 @@ impl Run {
     fn keep_snapshot(&self, pass: &'static str, body: &Body, env: Env<'_>) {
         let (function, text) = (env.cx.text(env.function.name).into_owned(), (self.tools.print_function)(body, env));
         let history = &mut self.findings().history;
-        if history.iter().rfind(|earlier| earlier.function == function).is_none_or(|earlier| earlier.text != text) {
+        let earlier = history.iter().rfind(|earlier| earlier.function == function);
+        let pass = if earlier.is_none() && pass == BETWEEN_PASSES { "(input)" } else { pass };
+        if earlier.is_none_or(|earlier| earlier.text != text) {
             history.push(Snapshot { function, pass, text, blocks: crate::snapshot::blocks(env.cx, body) });
         }
     }
@@ -280,7 +285,7 @@ impl Run {
         if is_watched && lists(&settings.print_before, name) {
             dump("Before", &self.module_text(module));
         }
-        keep("(input)", module);
+        keep(BETWEEN_PASSES, module);
         let outcome = if is_watched { self.time(name, || pass.run(module, self)) } else { pass.run(module, self) };
         if let Err(error) = outcome {
             return self.fail(error);

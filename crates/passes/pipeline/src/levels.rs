@@ -72,6 +72,6 @@ fn costly_passes(level: Level) -> String {
     format!(
         "jump-threading,correlated-propagation,{TIDY},tailcallelim,{reassociate}constraint-elimination,\
          loop-rotate,licm,simple-loop-unswitch{nontrivial},loop-idiom,indvars,loop-deletion,loop-unroll-full,\
-         sroa,gvn,{COMBINE},jump-threading,{TIDY},memcpyopt,dse,licm,adce,{COMBINE}"
+         sroa,gvn,{COMBINE},jump-threading,{TIDY},memcpyopt,dse,adce,{COMBINE}"
     )
 }

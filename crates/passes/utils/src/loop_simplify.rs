@@ -60,7 +60,10 @@ fn separate_nested(body: &mut Body, env: Env<'_>, nest: &LoopNest, id: Loop) -> 
     if nest.blocks(id).iter().flat_map(|&block| body.insts(block)).any(|inst| env.is_convergent(body, inst)) {
         return false;
     }
-    split_preds(body, header, &outer).inspect(|&new| name_after(body, new, header, ".outer")).is_some()
+    let Some(outer_header) = split_preds(body, header, &outer) else { return false };
+    name_after(body, outer_header, header, ".outer");
+    body.replace_and_erase(phi, body.incoming_value(phi, outer_header));
+    true
 }
 
 /// Whether only the loop branches to its exit blocks.

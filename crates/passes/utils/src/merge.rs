@@ -202,3 +202,13 @@ fn retain(body: &mut Body, inst: Inst, keep: impl FnMut(MdKind) -> bool) {
         body.set_metadata(inst, body.cx().retain_attachments(body.metadata(inst), keep));
     }
 }
+
+/// Whether a load of type `part` may be computed from an earlier load that covers its bytes. One poison byte makes a
+/// whole scalar poison, so the earlier load must not spread any.
+pub fn can_serve_load(body: &Body, earlier: Inst, part: Type) -> bool {
+    let (cx, whole) = (body.cx(), body.ty(earlier));
+    whole == part
+        || !part.is_vector() && !part.is_aggregate() && cx.store_size(whole) == cx.store_size(part)
+        || whole.is_vector() && cx.scalar_type(whole) == cx.scalar_type(part)
+        || body.attachment(earlier, MdKind::NOUNDEF).is_some()
+}

@@ -226,6 +226,9 @@ impl Combiner<'_> {
                 None if self.one_use(other) => self.compare(order, a, b),
                 None => continue,
             };
+            if pair.is_lazy && !is_first {
+                self.drop_promises(equality.as_inst().expect("it is a comparison"));
+            }
             return Some(self.connect(Connective {
                 left: equality,
                 right: substituted,

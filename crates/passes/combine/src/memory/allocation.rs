@@ -65,7 +65,7 @@ impl Combiner<'_> {
     /// Removes an alloca or an allocation that is only written, freed and compared with null.
     pub fn remove_unread_object(&mut self, object: Inst) -> Folded {
         let is_heap = self.body.opcode(object) != Opcode::Alloca;
-        let may_fail = is_heap && LibFunc::of_call(self.env, self.body, object) == Some(LibFunc::AlignedAlloc);
+        let may_fail = is_heap && self.may_refuse_alignment(object);
         let has_no_null = self.ty(object).address_space().is_some_and(|space| !self.env.is_null_valid(space));
         let users = self.users_of_object(object, |user, index| {
             let op = self.body.op(user);
@@ -100,6 +100,7 @@ impl Combiner<'_> {
             if self.body.is_placed(user) && self.body.opcode(user) == Opcode::ICmp {
                 self.body.replace_and_erase(user, Value::bool(self.body.op(user).pred() == Pred::Ne));
             } else if self.body.is_placed(user) {
+                self.revisit_loads_after(user);
                 self.body.erase_and_poison_uses(user);
             }
         }
@@ -117,6 +118,15 @@ impl Combiner<'_> {
             return Some(object.into());
         }
         self.erase(object)
+    }
+
+    /// An allocator has to answer an invalid alignment with null.
+    fn may_refuse_alignment(&self, call: Inst) -> bool {
+        let mut lists = self.env.call_attrs(self.body, call).into_iter();
+        let alignment =
+            lists.find_map(|list| self.body.args(call).get(self.cx.param_with_attr(list, Attr::AllocAlign)?));
+        alignment.is_some_and(|&alignment| !self.cx.as_u64(alignment).is_some_and(u64::is_power_of_two))
+            || LibFunc::of_call(self.env, self.body, call) == Some(LibFunc::AlignedAlloc)
     }
 
     fn is_free_to_remove(&self, call: Inst) -> bool {

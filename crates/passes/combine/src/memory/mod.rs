@@ -137,7 +137,7 @@ impl Combiner<'_> {
             return None;
         }
         let value = match source_op.opcode {
-            Opcode::Load => source.into(),
+            Opcode::Load => merge::can_serve_load(self.body, source, op.ty).then_some(source.into())?,
             Opcode::Store => self.body.operand(source, 0),
             _ => {
                 let (byte, len) =
@@ -166,6 +166,20 @@ impl Combiner<'_> {
             }
         }
         Some(self.cast(opcode, value, op.ty))
+    }
+
+    /// Call it before an instruction goes: if that writes, later loads may then reach an earlier access.
+    pub fn revisit_loads_after(&mut self, gone: Inst) {
+        let mut next = self.body.next_inst(gone).filter(|_| self.is_writer(gone));
+        let mut writers = 0;
+        for _ in 0..MAX_PASSED {
+            let Some(inst) = next.filter(|&inst| self.is_swept(inst) && writers <= MAX_PASSED_WRITERS) else { break };
+            if self.body.opcode(inst) == Opcode::Load {
+                self.revisit(inst);
+            }
+            writers += usize::from(self.is_writer(inst));
+            next = self.body.next_inst(inst);
+        }
     }
 
     /// A value that is only bitcast is loaded as what it becomes.
@@ -275,7 +289,7 @@ impl Combiner<'_> {
                 is_quiet.then(|| self.erase(store))?
             }
             Opcode::Store if op.is_simple() && self.ty(self.body.operand(earlier, 0)) == self.ty(value) => {
-                self.body.erase(earlier);
+                self.erase(earlier);
                 Some(store.into())
             }
             _ => None,

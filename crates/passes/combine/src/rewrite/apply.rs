@@ -102,6 +102,11 @@ impl Combiner<'_> {
                 }
             }
         }
+        if needs_whole_constants && node.is_reused() && !node.args().is_empty() {
+            let call =
+                self.body.def(self.parts(value, Opcode::ExtractValue).map_or(value, |[pair]| pair), Opcode::Call);
+            is_fit &= !call.is_some_and(|call| self.query().call_can_create_poison(call));
+        }
         if !is_fit {
             return None;
         }

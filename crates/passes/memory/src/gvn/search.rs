@@ -4,6 +4,7 @@ use ferropt_analysis::alias::{Location, Origin};
 use ferropt_analysis::heap::initial_contents;
 use ferropt_analysis::libfunc::Contents;
 use ferropt_ir::{Block, Body, Inst, Intrinsic, Opcode, Ordering, Type, Value};
+use ferropt_utils::merge;
 
 use super::Walk;
 use super::source::Source;
@@ -178,6 +179,9 @@ impl Walk<'_> {
             return (offset == 0).then_some(Finding::Itself);
         }
         (passed.is_atomic || body.op(load).is_simple()).then_some(())?;
+        if body.opcode(other) == Opcode::Load && !merge::can_serve_load(body, other, body.ty(load)) {
+            return None;
+        }
         Some(Finding::Source(match Source::within(body, passed.value, offset, body.ty(load))? {
             Source::Stored(value, offset) if let Some(loaded) = body.def(value, Opcode::Load) => {
                 Source::Loaded(loaded, offset)

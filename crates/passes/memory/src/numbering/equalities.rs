@@ -159,6 +159,8 @@ impl Numbering<'_> {
             ty if ty.is_float() => cx
                 .as_ap_float(older)
                 .is_some_and(|float| !float.class().intersects(FloatClass::ZERO | FloatClass::SUBNORMAL)),
+            // So may their addresses, once those are pointers again.
+            _ if older.is_local() && [a, b].iter().any(|&it| body.def(it, Opcode::PtrToInt).is_some()) => false,
             _ => !cx.is_undef_or_poison(older) && cx.as_expr(older).is_none(),
         };
         (is_interchangeable && a != b).then_some((younger, older))

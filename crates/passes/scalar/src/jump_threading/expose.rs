@@ -172,7 +172,8 @@ impl Threader<'_> {
             let selects: SmallVec<[Inst; 4]> = self.body.users(phi).collect();
             self.body.replace_and_erase(phi, Value::FALSE);
             for select in selects {
-                if let (Opcode::Select, &[Value::FALSE, _, chosen]) = (self.body.opcode(select), self.body.operands(select))
+                if let (Opcode::Select, &[Value::FALSE, _, chosen]) =
+                    (self.body.opcode(select), self.body.operands(select))
                     && chosen != select.into()
                 {
                     self.body.replace_and_erase(select, chosen);

@@ -196,7 +196,9 @@ impl Simplifier<'_> {
     /// A switch on `scmp` or `ucmp` is two branches on one comparison's flags, which spares making the number.
     fn split_three_way(&mut self, block: Block, switch: Inst) -> bool {
         let body = &*self.body;
-        let Some(order) = body.operand(switch, 0).as_inst().filter(|&order| body.has_one_use(order)) else { return false };
+        let Some(order) = body.operand(switch, 0).as_inst().filter(|&order| body.has_one_use(order)) else {
+            return false;
+        };
         let is_less = match body.intrinsic(order) {
             Some(Intrinsic::SCmp) => Pred::Slt,
             Some(Intrinsic::UCmp) => Pred::Ult,
