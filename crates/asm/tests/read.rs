@@ -64,6 +64,7 @@ fn errors_point_at_their_cause() {
     assert_refused("@a = global [2 x i8] ^[i8 1]", "1 elements cannot have type '[2 x i8]'");
     assert_refused("@a = global float ^0.1", "not an exact constant");
     assert_refused("@a = global ptr addrspace(1) ^@a", "cannot have type");
+    assert_refused("declare void @f() ^\"key\"=\"a\\00b\"", "cannot hold a zero byte");
     assert_refused("@a = global i8 ^zext (i32 1 to i8)", "fold to a number");
     assert_refused("@a = global i1 ^icmp eq (ptr @a, ptr null)", "fold to a number");
     assert_refused("!0 = !{^!1}", "undefined metadata '!1'");

@@ -80,3 +80,14 @@ fn every_truncation_of_bitcode_is_an_error() {
         assert!(matches!(ferropt_bitcode::read(&bitcode[..length]), Err(Error::Corrupt(_))), "{length} bytes");
     }
 }
+
+#[test]
+fn a_character_of_an_attribute_must_be_a_byte() {
+    let bytes = ferropt_bitcode::write(&parse("declare void @f() \"key\""));
+    let errors = (0..bytes.len() * 8).filter_map(|bit| {
+        let mut damaged = bytes.clone();
+        damaged[bit / 8] ^= 1 << (bit % 8);
+        ferropt_bitcode::read(&damaged).err()
+    });
+    assert!(errors.map(|error| error.to_string()).any(|error| error.contains("is no byte")));
+}

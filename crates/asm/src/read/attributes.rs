@@ -76,6 +76,10 @@ impl Parser<'_, '_> {
                 return Ok(false);
             }
             let value = if self.eat(b'=') { self.symbol()? } else { Symbol::EMPTY };
+            if [key, value].iter().any(|&text| self.cx.bytes(text).contains(&0)) {
+                self.cursor = before;
+                return self.error("an attribute cannot hold a zero byte, which would end it in bitcode");
+            }
             attrs.set_string(key, value);
             return Ok(true);
         }

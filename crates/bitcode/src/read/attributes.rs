@@ -106,7 +106,11 @@ impl Tables<'_> {
 
     fn terminated_string(&self, operands: &mut Operands) -> Result<Symbol> {
         let length = operands.0.iter().take_while(|&&character| character != 0).count();
-        Ok(self.cx.symbol(text(&operands.take(length as u64 + 1)?[..length])))
+        let characters = &operands.take(length as u64 + 1)?[..length];
+        if characters.iter().any(|&character| character > u8::MAX.into()) {
+            return corrupt("a character of an attribute is no byte");
+        }
+        Ok(self.cx.symbol(text(characters)))
     }
 }
 
