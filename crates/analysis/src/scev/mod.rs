@@ -39,6 +39,8 @@ pub use self::values::is_opaque;
 pub const MAX_WIDTH: u32 = 64;
 /// How deep one query may go through operands and enclosing loops. What lies beyond is opaque.
 const MAX_DEPTH: u32 = 32;
+/// More expressions than this no longer fit the processor's caches, and most are of loops that are done with.
+const MAX_KEPT_SUMS: usize = 1 << 13;
 
 /// What is known about one body. It holds while the CFG stays, and no instruction that it has seen is erased.
 pub struct Scev<'m> {
@@ -89,6 +91,13 @@ impl<'m> Scev<'m> {
         self.values.clear();
         self.counts.clear();
         self.facts.clear();
+    }
+
+    /// Does [`Scev::forget`] if much has piled up. Call it between loops.
+    pub fn forget_if_large(&mut self) {
+        if self.sums.len() > MAX_KEPT_SUMS {
+            self.forget();
+        }
     }
 
     /// Makes room for a typical loop, once there is something to keep.

@@ -75,6 +75,7 @@ impl FunctionPass for IndVars {
         let mut single_trips = Vec::new();
         for id in inside_out(&nest).into_iter().filter(|&id| !nest.is_too_high(id)) {
             let Some((preheader, latch)) = nest.preheader(body, id).zip(nest.latch(body, id)) else { continue };
+            scev.forget_if_large();
             let (scev, nest) = (&mut scev, &*nest);
             let simplifier =
                 Simplifier { options: self, body, env, run, scev, nest, id, preheader, latch, replaced: Vec::new() };

@@ -90,7 +90,15 @@ impl FunctionPass for Unroll {
         in_rounds(body, env, |body, round| {
             let (dom, nest) = (round.dom, round.nest);
             let mut planner = Planner { settings: *self, env, dom, nest, scev: Scev::new(env, body), room: &mut room };
-            let plans = round.plan(|id| planner.plan(body, id));
+            let mut holds_counts = false;
+            let plans = round.plan(|id| {
+                if !holds_counts {
+                    planner.scev.forget_if_large();
+                }
+                planner
+                    .plan(body, id)
+                    .inspect(|plan| holds_counts |= matches!(plan.action, Action::WithRemainder { .. }))
+            });
             // A count stands in an instruction of its own, so that closing an earlier loop updates it.
             let mut counts = Vec::new();
             for (id, plan) in &plans {
