@@ -1,10 +1,11 @@
 //! What the clang and cargo drivers share: optimizing inside somebody else's build.
 
 use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::process::{ExitCode, ExitStatus};
 use std::sync::LazyLock;
 
-use ferropt::{Error, Format, Optimizer};
+use ferropt::{Error, Module, Optimizer};
 
 use super::threads;
 
@@ -14,21 +15,28 @@ pub static JOBSERVER: LazyLock<Option<jobserver::Client>> = LazyLock::new(|| {
     unsafe { jobserver::Client::from_env_ext(true) }.client.ok()
 });
 
-/// Bitcode to bitcode. Beyond the thread that this process is entitled to, it uses those that the build has to spare.
-pub fn optimize(bitcode: &[u8], passes: &str) -> Result<Vec<u8>, Error> {
+/// The right to run one more thread, if the build has one to spare now.
+pub fn spare_thread() -> Option<jobserver::Acquired> {
+    JOBSERVER.as_ref()?.try_acquire().ok()?
+}
+
+/// Optimizes bitcode, and hands the module to `finish`. Both use the threads that the build has to spare.
+pub fn optimize<T: Send>(bitcode: &[u8], passes: &str, finish: impl FnOnce(Module) -> T + Send) -> Result<T, Error> {
     let wanted = threads::useful(bitcode.len());
-    let tokens: Option<Vec<jobserver::Acquired>> =
-        JOBSERVER.as_ref().map(|server| (1..wanted).map_while(|_| server.try_acquire().ok()?).collect());
-    let pool = threads::pool(tokens.as_ref().map_or(wanted, |tokens| 1 + tokens.len())).build();
+    let tokens: Vec<jobserver::Acquired> = (1..wanted).map_while(|_| spare_thread()).collect();
+    let pool = threads::pool(if JOBSERVER.is_some() { 1 + tokens.len() } else { wanted }).build();
     pool.map_err(std::io::Error::other)?.install(|| {
         let mut module = ferropt::read(bitcode)?;
         let mut optimizer = Optimizer::new();
         optimizer.add_passes(passes)?;
         optimizer.run(&mut module)?;
-        let mut optimized = Vec::new();
-        ferropt::write(&module, Format::Bitcode, &mut optimized)?;
-        Ok(optimized)
+        Ok(finish(module))
     })
+}
+
+/// Does not free the module: that is slow, and the process ends soon.
+pub fn into_bitcode(module: Module) -> Vec<u8> {
+    ferropt_bitcode::write(&ManuallyDrop::new(module))
 }
 
 /// Appends a line to the file that `FERROPT_LOG` names; `1` means the standard error.

@@ -82,3 +82,38 @@ fn instrumented_crates_go_to_plain_rustc() {
     assert_eq!(outcome.code, Some(0), "{}", outcome.err);
     assert!(outcome.err.contains("ferropt: app goes to plain rustc: -C instrument-coverage"), "{}", outcome.err);
 }
+
+/// Far-apart functions that share private state, and enough code between them to be compiled in parts.
+fn large_crate() -> String {
+    let step = |number: u64| {
+        format!(
+            "#[inline(never)] fn step{number}(seed: u64) -> u64 {{\n\
+               CALLS.fetch_add(1, Relaxed); DEPTH.set(DEPTH.get() + 1);\n\
+               let words: Vec<String> = (0..3).map(|n| format!(\"{{}}-{number}\", NAMES[(seed as usize + n) % 2])).collect();\n\
+               seed + words.iter().filter(|word| word.ends_with(\"-{number}\")).count() as u64 }}\n"
+        )
+    };
+    let steps: String = (0..100).map(|number| format!("step{number}, ")).collect();
+    format!(
+        "use std::sync::atomic::{{AtomicU64, Ordering::Relaxed}};\n\
+         static CALLS: AtomicU64 = AtomicU64::new(0);\nstatic NAMES: [&str; 2] = [\"even\", \"odd\"];\n\
+         thread_local!(static DEPTH: std::cell::Cell<u64> = const {{ std::cell::Cell::new(0) }});\n\
+         #[used] #[unsafe(link_section = \".init_array\")] static START: extern \"C\" fn() = start;\n\
+         extern \"C\" fn start() {{ CALLS.fetch_add(1000, Relaxed); }}\n{}\
+         pub fn run() -> [u64; 3] {{\n\
+           [std::hint::black_box([{steps}]).iter().fold(0, |seed, step| step(seed)), CALLS.load(Relaxed), DEPTH.get()] }}\n",
+        (0..100).map(step).collect::<String>()
+    )
+}
+
+#[test]
+fn large_crates_are_compiled_in_parts_that_share_their_state() {
+    let project = workspace("['lib']", "debug = 'line-tables-only'");
+    project.write("numbers/src/lib.rs", &large_crate());
+    project.write("src/own.rs", &large_crate());
+    project.write("src/main.rs", "mod own;\nfn main() { println!(\"{:?} {:?}\", numbers::run(), own::run()); }");
+    assert_eq!(project.ok("cargo ferropt run -q --release"), "[300, 1100, 100] [300, 1100, 100]\n");
+    let members = project.ok("llvm-ar-22 t target/ferropt/release/deps/libnumbers-*.rlib");
+    assert!(members.contains(".01.rcgu.o"), "{members}");
+    project.ok("cargo ferropt build -q --release -j1 --target-dir again; cmp {target,again}/ferropt/release/app");
+}

@@ -99,8 +99,10 @@ fn coroutines_are_lowered_by_clang() {
           void return_void() {} void unhandled_exception() {} }; };\n\
         int seen; Task run() { seen = 5; co_return; }\nint main() { run(); return seen; }";
     let project = Project::new(&[("a.cpp", source)]);
-    assert_eq!(project.run("ferropt-cxx -O2 -std=c++20 a.cpp && ./a.out").code, Some(5));
-    assert!(project.take_log().contains("uses coroutines"));
+    for rest in ["", "-c -MD && grep -q coroutine a.d && clang++-22 a.o"] {
+        assert_eq!(project.run(&format!("ferropt-cxx -O2 -std=c++20 a.cpp {rest} && ./a.out")).code, Some(5));
+        assert!(project.take_log().contains("uses coroutines"));
+    }
 }
 
 #[test]
@@ -157,4 +159,31 @@ fn one_source_gives_the_same_object_alone_as_among_others() {
         "2\n\x7fELF\x7fELF\x7fELF"
     );
     assert_eq!(project.ok("ls -A | grep -c tmp || true"), "0\n");
+}
+
+#[test]
+fn one_source_keeps_the_back_ends_diagnostics_whole() {
+    let source = "void bad(void) __attribute__((error(\"no\")));\nvoid f(void) { bad(); }\n";
+    let project = Project::new(&[("a.c", source), ("a.o", "stale")]);
+    let ours = project.run("ferropt-cc -O2 -c a.c");
+    assert!(project.take_log().starts_with("ferropt -O2") && !project.path("a.o").exists());
+    let theirs = project.run("clang-22 -O2 -c a.c");
+    assert_eq!((ours.code, ours.err), (theirs.code, theirs.err));
+}
+
+#[test]
+fn one_source_may_use_the_standard_streams_and_split_its_debug_info() {
+    let project = Project::new(&[("a.c", HELLO)]);
+    assert_eq!(project.ok("ferropt-cc -O2 -MMD -MF - -c a.c && clang-22 a.o && ./a.out"), "a.o: a.c\n10\n");
+    assert_eq!(project.ok("cat a.c | ferropt-cc -O2 -x c -c /dev/stdin -o b.o && clang-22 b.o && ./a.out"), "10\n");
+    assert!(project.ok("ferropt-cc -O2 -g -gsplit-dwarf -c a.c && llvm-dwarfdump-22 a.dwo").contains("\"main\""));
+    assert_eq!(project.take_log().matches("ferropt -O2").count(), 3);
+}
+
+#[test]
+fn a_clang_that_cannot_load_the_plugin_still_works() {
+    let without_plugins = "#!/bin/bash\nexec clang-22 \"${@/#-fpass-plugin=*/-fpass-plugin=absent.so}\"\n";
+    let project = Project::new(&[("a.c", HELLO), ("clang", without_plugins)]);
+    assert_eq!(project.ok("chmod +x clang; ferropt cc ./clang -O2 -c a.c 2>&1 && clang-22 a.o && ./a.out"), "10\n");
+    assert_eq!(project.take_log(), "ferropt -O2: a.c\n");
 }

@@ -80,6 +80,29 @@ impl Module {
         self.bodies.0[function.index()] = Some(body);
     }
 
+    /// Everything but the bodies, with the same ids and context. Neither module may gain a global afterwards.
+    pub fn copy_headers(&self) -> Self {
+        let Globals { cx, list, order, by_name, semantic_interposition, .. } = &self.globals;
+        let globals = Globals {
+            cx: cx.clone(),
+            list: list.clone(),
+            order: order.clone(),
+            by_name: by_name.clone(),
+            requested: boxcar::Vec::new(),
+            requested_by_name: Mutex::default(),
+            semantic_interposition: *semantic_interposition,
+        };
+        Self {
+            globals,
+            bodies: Bodies::default(),
+            id: self.id.clone(),
+            source_filename: self.source_filename.clone(),
+            inline_asm: self.inline_asm.clone(),
+            comdats: self.comdats.clone(),
+            named_metadata: self.named_metadata.clone(),
+        }
+    }
+
     /// The functions that have a body, in the module's order.
     pub fn functions(&self) -> impl Iterator<Item = (GlobalId, &Body)> {
         self.globals.order.iter().filter_map(|&id| Some((id, self.bodies.get(id)?)))

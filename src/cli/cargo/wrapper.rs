@@ -117,18 +117,27 @@ fn is_supported(target: &str) -> bool {
 
 /// The linker that comes with the toolchain, which has the same LLVM as rustc, or why it cannot be used.
 fn toolchain_lld(rustc: &OsStr) -> Result<PathBuf, String> {
-    let ask = |args: &[&str]| {
-        let answer = Command::new(rustc).args(args).output().map_err(|error| error.to_string())?;
-        Ok::<_, String>(String::from_utf8_lossy(&answer.stdout).into_owned())
+    let host = format!("{}-unknown-{}-gnu", env::consts::ARCH, env::consts::OS);
+    // Asking takes as long as compiling a small crate, and cargo usually names the toolchain's own rustc.
+    let sysroot = match Path::new(rustc)
+        .ancestors()
+        .nth(2)
+        .filter(|root| root.is_absolute() && root.join("lib/rustlib").exists())
+    {
+        Some(root) => root.to_owned(),
+        None => {
+            let answer = Command::new(rustc).arg("--print=sysroot").output().map_err(|error| error.to_string())?;
+            String::from_utf8_lossy(&answer.stdout).trim().into()
+        }
     };
-    let version = ask(&["-vV"])?;
-    let field = |name| version.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
-    let (host, llvm) = (field("host: "), field("LLVM version: "));
-    if !llvm.starts_with("22.") || !is_supported(host) {
-        return Err(format!("rustc has LLVM {llvm} on {host}, and ferropt needs LLVM 22 on Linux"));
+    let lld = sysroot.join(format!("lib/rustlib/{host}/bin/rust-lld"));
+    let mut libraries = sysroot.join("lib").read_dir().into_iter().flatten().flatten();
+    let has_our_llvm = libraries.any(|library| library.file_name().as_encoded_bytes().starts_with(b"libLLVM.so.22."));
+    if is_supported(&host) && has_our_llvm && lld.exists() {
+        Ok(lld)
+    } else {
+        Err("ferropt needs a toolchain from rustup with LLVM 22, on Linux".into())
     }
-    let lld = Path::new(ask(&["--print", "target-libdir"])?.trim()).with_file_name("bin/rust-lld");
-    if lld.exists() { Ok(lld) } else { Err("the toolchain has no rust-lld; those of rustup do".into()) }
 }
 
 pub fn compile(rustc: &OsStr, args: &[OsString]) -> Result<ExitCode, Failure> {
@@ -171,14 +180,15 @@ pub fn link(args: &[OsString]) -> Result<ExitCode, Failure> {
     let backend = Backend { passes: setting(PASSES).to_string_lossy().into(), lld: setting(LLD).into() };
     let mut linker = Command::new(setting(LINKER));
     let scratch = tempfile::tempdir()?;
+    let mut words = Vec::new();
     for arg in args {
         match arg.to_str().and_then(|arg| arg.strip_prefix('@')) {
             Some(list) => {
-                let words = shlex::split(&std::fs::read_to_string(list)?).unwrap_or_default();
-                linker.args(backend.compile_inputs(words.into_iter().map(OsString::from), scratch.path())?)
+                words.extend(shlex::split(&std::fs::read_to_string(list)?).into_iter().flatten().map(OsString::from))
             }
-            None => linker.args(backend.compile_inputs([arg.clone()], scratch.path())?),
-        };
+            None => words.push(arg.clone()),
+        }
     }
+    linker.args(backend.compile_inputs(words, scratch.path())?);
     Ok(embedded::exit_code(linker.env_remove(LINKER).status()?))
 }

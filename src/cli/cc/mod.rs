@@ -27,14 +27,7 @@ pub fn main(words: &[OsString]) -> Result<ExitCode, Failure> {
     if let Some(why) = safety::driver_objection(args) {
         return leave_to_clang(why);
     }
-    if let Some(shortcut::FrontEnd { job, level, outcome }) = shortcut::run_front_end(clang, args)? {
-        let status = match outcome {
-            Ok(bitcode) => finish(&job, level, bitcode)?,
-            Err(status) => return Ok(embedded::exit_code(status)),
-        };
-        if !status.success() {
-            job.report_failure(status);
-        }
+    if let Some(status) = shortcut::compile(clang, args)? {
         return Ok(embedded::exit_code(status));
     }
     let scratch = tempfile::tempdir()?;
@@ -84,29 +77,43 @@ fn missing(clang: &OsStr, cause: &dyn std::fmt::Display) -> Failure {
 fn compile(job: &Job, level: Level) -> Result<ExitStatus, Failure> {
     let mut front_end = Command::new(&job.program);
     let front_end = front_end.args(job.front_end_args()).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
-    if front_end.status.success() { finish(job, level, front_end.stdout) } else { Ok(front_end.status) }
+    if front_end.status.success() {
+        run_back_end(job, &optimize(job, level, front_end.stdout)?)
+    } else {
+        Ok(front_end.status)
+    }
 }
 
-/// Optimizes what the front end made, and runs the back end.
-fn finish(job: &Job, level: Level, unoptimized: Vec<u8>) -> Result<ExitStatus, Failure> {
+struct BackEndInput {
+    bitcode: Vec<u8>,
+    /// If not, it is as the front end made it, and needs LLVM's optimizer.
+    is_optimized: bool,
+}
+
+fn optimize(job: &Job, level: Level, unoptimized: Vec<u8>) -> Result<BackEndInput, Failure> {
     let name = job.input().display().to_string();
-    let mut back_end = Command::new(&job.program);
-    back_end.args(job.back_end_args());
-    let bitcode = match embedded::optimize(&unoptimized, &format!("default<{}>", level.name())) {
-        Ok(optimized) => {
+    match embedded::optimize(&unoptimized, &format!("default<{}>", level.name()), embedded::into_bitcode) {
+        Ok(bitcode) => {
             embedded::log(&format!("ferropt -{}: {name}", level.name()));
-            back_end.args(["-disable-llvm-passes", "-disable-llvm-verifier"]);
-            optimized
+            Ok(BackEndInput { bitcode, is_optimized: true })
         }
         Err(Error::Pass(PassError::Input(why))) => {
             embedded::log(&format!("plain clang ({why}): {name}"));
-            unoptimized
+            Ok(BackEndInput { bitcode: unoptimized, is_optimized: false })
         }
-        Err(error) => return Err(Failure::in_file(&name, error)),
-    };
+        Err(error) => Err(Failure::in_file(&name, error)),
+    }
+}
+
+fn run_back_end(job: &Job, module: &BackEndInput) -> Result<ExitStatus, Failure> {
+    let mut back_end = Command::new(&job.program);
+    back_end.args(job.back_end_args());
+    if module.is_optimized {
+        back_end.args(["-disable-llvm-passes", "-disable-llvm-verifier"]);
+    }
     // Not a pipe: if this process died, clang would take the end of it for an empty module.
     let mut input = tempfile::tempfile()?;
-    input.write_all(&bitcode)?;
+    input.write_all(&module.bitcode)?;
     input.rewind()?;
     Ok(back_end.stdin(input).status()?)
 }

@@ -124,13 +124,17 @@ impl Job {
         kept
     }
 
-    /// Does what the driver does when a job fails: a stale object must not outlive a failed compilation.
-    pub fn report_failure(&self, status: ExitStatus) {
+    pub fn remove_output(&self) {
         if let Some(output) =
             self.parts().map(|parts| Path::new(parts.1)).filter(|output| *output != "-" && output.is_file())
         {
             _ = std::fs::remove_file(output);
         }
+    }
+
+    /// Does what the driver does when a job fails: a stale object must not outlive a failed compilation.
+    pub fn report_failure(&self, status: ExitStatus) {
+        self.remove_output();
         if !self.compiles_source() || status.code().is_none() {
             eprintln!("clang: error: {} failed with {status}", self.program.display());
         }

@@ -16,9 +16,11 @@ Usage: cargo xtask builds [--tool=PATH] [PROGRAM...]
        cargo xtask builds [--tool=PATH] --crate-tests
 
 Builds each program of bench/programs from scratch on all cores, plainly and through ferropt: C with make, C++ with
-CMake and Ninja, Rust with cargo. Prints a Markdown table, and fails if the two programs print different things.
+CMake and Ninja, Rust with cargo. Prints the best of three builds as a Markdown table, and fails if the two programs
+print different things.
 With --crate-tests, runs the test suites of well-known crates through `cargo ferropt` instead.";
 
+const ROUNDS: usize = 3;
 const TESTED_CRATES: [&str; 2] = ["serde_json", "pulldown-cmark"];
 
 pub fn run(arguments: &[String]) -> Result {
@@ -34,9 +36,17 @@ pub fn run(arguments: &[String]) -> Result {
     }
     println!("| Program | Language | Plain build | With ferropt | Speed-up | Run time |\n|---|---|--:|--:|--:|--:|");
     for program in corpus::programs(&names)? {
-        let folders = [tempfile::tempdir()?, tempfile::tempdir()?];
-        let (plain_seconds, plain) = build(&program, folders[0].path(), None)?;
-        let (our_seconds, ours) = build(&program, folders[1].path(), Some(&tool))?;
+        let scratch = tempfile::tempdir()?;
+        let mut best = [(f64::MAX, PathBuf::new()), (f64::MAX, PathBuf::new())];
+        for round in 0..ROUNDS {
+            for (side, tool) in [None, Some(tool.as_path())].into_iter().enumerate() {
+                let folder = scratch.path().join(format!("{round}-{side}"));
+                fs::create_dir(&folder)?;
+                let (seconds, executable) = build(&program, &folder, tool)?;
+                best[side] = (seconds.min(best[side].0), executable);
+            }
+        }
+        let [(plain_seconds, plain), (our_seconds, ours)] = best;
         let [plain_run, our_run] =
             best_run_seconds([&plain, &ours], 9).map_err(|error| format!("{}: {error}", program.name))?;
         let (name, language, gain) = (&program.name, program.language, plain_seconds / our_seconds);

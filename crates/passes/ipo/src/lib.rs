@@ -15,6 +15,7 @@ mod references;
 mod sccp;
 mod signature;
 mod specialize;
+mod split;
 mod strip_debug;
 mod substitute;
 
@@ -22,6 +23,7 @@ use ferropt_pass::{Flag, ModulePass, Options, Params, PassInfo};
 
 pub use self::cgscc::{Cgscc, CgsccStep};
 use self::inline::policy;
+pub use self::split::split_module;
 
 pub const PASSES: &[PassInfo] = &[
     PassInfo::module("always-inline", "Inlines calls that are marked alwaysinline", |_, _| {

@@ -109,23 +109,25 @@ impl ModulePass for ElimAvailExtern {
     fn run(&self, module: &mut Module, _: &Run) -> Result<(), PassError> {
         let copies = module.globals.iter().filter(|(_, global)| global.linkage == Linkage::AvailableExternally);
         for id in copies.map(|entry| entry.0).collect::<Vec<GlobalId>>() {
-            let global = &mut module.globals[id];
-            match &mut global.kind {
-                GlobalKind::Variable(info) => info.initializer = None,
-                GlobalKind::Function(info) => {
-                    *info = FunctionInfo { personality: None, prefix: None, prologue: None, ..*info };
-                    global.metadata.clear();
-                }
-                GlobalKind::Alias(_) if global.value_type.is_function() => {
-                    global.kind = GlobalKind::Function(FunctionInfo::default())
-                }
-                _ => global.kind = GlobalKind::Variable(VariableInfo::default()),
-            }
-            (global.linkage, global.comdat) = (Linkage::External, None);
-            module.set_body(id, None);
+            make_declaration(module, id);
         }
         Ok(())
     }
+}
+
+pub fn make_declaration(module: &mut Module, id: GlobalId) {
+    let global = &mut module.globals[id];
+    match &mut global.kind {
+        GlobalKind::Variable(info) => info.initializer = None,
+        GlobalKind::Function(info) => {
+            *info = FunctionInfo { personality: None, prefix: None, prologue: None, ..*info };
+            global.metadata.clear();
+        }
+        _ if global.value_type.is_function() => global.kind = GlobalKind::Function(FunctionInfo::default()),
+        _ => global.kind = GlobalKind::Variable(VariableInfo::default()),
+    }
+    (global.linkage, global.comdat) = (Linkage::External, None);
+    module.set_body(id, None);
 }
 
 #[cfg(test)]
