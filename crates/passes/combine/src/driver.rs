@@ -60,6 +60,8 @@ pub(crate) struct Scratch {
     sinkable: Vec<Inst>,
     /// Phis on cycles, with their known bits and the version of the body at which those were computed.
     watched: Vec<(Inst, KnownBits, u64)>,
+    /// Loads of variables that a write may change, unless those turn out not to escape.
+    pub clobbered: Vec<Inst>,
     /// Whether a `noalias.scope.decl` was visited.
     pub declares_scopes: bool,
     pub matches: Matches,
@@ -100,6 +102,7 @@ impl Combiner<'_> {
             scratch.worklist.clear();
             scratch.sinkable.clear();
             scratch.watched.clear();
+            scratch.clobbered.clear();
             scratch.dead_ends.clear();
             let (first_new, fuel) = (body.inst_bound(), BASE_FUEL + FUEL_PER_INST * body.inst_count());
             let (sinks, outcome) = (sinks && dom.rpo().len() > 1, Outcome::default());
@@ -140,6 +143,7 @@ impl Combiner<'_> {
         while let Some(first) = self.reheat_phis() {
             self.sweep(&self.dom.rpo()[first..], Start::Journal);
         }
+        self.retry_clobbered_loads();
         if std::mem::take(&mut self.scratch.declares_scopes) {
             self.erase_idle_scopes();
         }
@@ -180,6 +184,19 @@ impl Combiner<'_> {
             }
         }
         self.sink_all();
+    }
+
+    /// A variable that has lost uses anywhere may now be seen not to escape.
+    fn retry_clobbered_loads(&mut self) {
+        for _ in 0..MAX_RESWEEPS {
+            let version = self.body.version();
+            std::mem::take(&mut self.scratch.clobbered).into_iter().rev().for_each(|load| self.revisit(load));
+            self.settle();
+            self.sink_all();
+            if self.body.version() == version {
+                break;
+            }
+        }
     }
 
     /// Notes what is known of an integer phi on a cycle, when its users are about to rely on that.

@@ -128,7 +128,7 @@ impl Combiner<'_> {
 
     /// Erases an instruction that has no uses.
     pub fn erase(&mut self, inst: Inst) -> Folded {
-        self.revisit_loads_after(inst);
+        self.revisit_accesses_after(inst);
         self.body.erase(inst);
         Some(inst.into())
     }

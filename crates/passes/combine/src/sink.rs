@@ -48,7 +48,7 @@ impl Combiner<'_> {
                     && self.body.bundles(inst).is_empty()
                     && op.ty != Type::TOKEN
                     // A call in a funclet would need a bundle.
-&& self.body.count_of(Opcode::CatchPad) + self.body.count_of(Opcode::CleanupPad) == 0
+                    && self.body.count_of(Opcode::CatchPad) + self.body.count_of(Opcode::CleanupPad) == 0
                     && self.env.called_function(self.body, inst).is_some()
                     && !self.env.has(ferropt_ir::Attr::PresplitCoroutine)
             }

@@ -100,7 +100,7 @@ impl Combiner<'_> {
             if self.body.is_placed(user) && self.body.opcode(user) == Opcode::ICmp {
                 self.body.replace_and_erase(user, Value::bool(self.body.op(user).pred() == Pred::Ne));
             } else if self.body.is_placed(user) {
-                self.revisit_loads_after(user);
+                self.revisit_accesses_after(user);
                 self.body.erase_and_poison_uses(user);
             }
         }

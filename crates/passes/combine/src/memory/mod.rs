@@ -132,8 +132,13 @@ impl Combiner<'_> {
         let source_op = self.body.op(source);
         let is_atomic_enough =
             op.is_simple() || source_op.opcode != Opcode::Call && source_op.ordering() != Ordering::NotAtomic;
-
-        if !is_atomic_enough || self.may_clobber(&writers, load) {
+        if !is_atomic_enough {
+            return None;
+        }
+        if self.may_clobber(&writers, load) {
+            if self.body.def(pointer, Opcode::Alloca).is_some() {
+                self.scratch.clobbered.push(load);
+            }
             return None;
         }
         let value = match source_op.opcode {
@@ -168,13 +173,13 @@ impl Combiner<'_> {
         Some(self.cast(opcode, value, op.ty))
     }
 
-    /// Call it before an instruction goes: if that writes, later loads may then reach an earlier access.
-    pub fn revisit_loads_after(&mut self, gone: Inst) {
+    /// Call it before an instruction goes: if that writes, later accesses may then reach an earlier one.
+    pub fn revisit_accesses_after(&mut self, gone: Inst) {
         let mut next = self.body.next_inst(gone).filter(|_| self.is_writer(gone));
         let mut writers = 0;
         for _ in 0..MAX_PASSED {
             let Some(inst) = next.filter(|&inst| self.is_swept(inst) && writers <= MAX_PASSED_WRITERS) else { break };
-            if self.body.opcode(inst) == Opcode::Load {
+            if matches!(self.body.opcode(inst), Opcode::Load | Opcode::Store) {
                 self.revisit(inst);
             }
             writers += usize::from(self.is_writer(inst));
