@@ -7,6 +7,7 @@ mod cc;
 mod embedded;
 mod failure;
 mod findings;
+mod heap;
 mod optimize;
 mod output;
 mod progress;
@@ -18,9 +19,8 @@ use std::process::ExitCode;
 
 use self::failure::Failure;
 
-// Threads that optimize side by side stall on the system's allocator.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: heap::Heap = heap::Heap;
 
 pub fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().skip(1).collect();

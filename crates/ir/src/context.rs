@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 use crate::attributes::AttributeTables;
 use crate::intern::Interner;
 use crate::metadata::MetadataTables;
+use crate::shared_list::SharedList;
 use crate::types::TypeEntry;
 use crate::{Const, DataLayout, Target};
 
@@ -38,7 +39,7 @@ pub struct Context {
     pub(crate) types: Interner<TypeEntry>,
     pub(crate) constants: Interner<Const>,
     /// For each global, what a body needs without its header: the address space, above the intrinsic's code.
-    pub(crate) global_facts: boxcar::Vec<AtomicU32>,
+    pub(crate) global_facts: SharedList<AtomicU32>,
     pub attributes: AttributeTables,
     pub metadata: MetadataTables,
     target: OnceLock<Target>,
@@ -50,7 +51,7 @@ impl Context {
             symbols: Interner::default(),
             types: Interner::default(),
             constants: Interner::default(),
-            global_facts: boxcar::Vec::new(),
+            global_facts: SharedList::default(),
             attributes: AttributeTables::default(),
             metadata: MetadataTables::default(),
             target: OnceLock::new(),
@@ -59,6 +60,13 @@ impl Context {
         cx.global_facts.push(AtomicU32::new(0));
         cx.intern_well_known_constants();
         cx
+    }
+
+    /// Only tables that are read all the time, and that gain little after a module's headers.
+    pub(crate) fn settle(&mut self) {
+        self.types.settle();
+        self.global_facts.settle();
+        self.attributes.settle();
     }
 
     pub fn symbol(&self, text: impl AsRef<[u8]>) -> Symbol {

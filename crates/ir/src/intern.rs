@@ -8,6 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
+use crate::shared_list::SharedList;
+
 const SHARDS: usize = 32;
 const RECENT: usize = 1024;
 
@@ -25,7 +27,7 @@ struct Shard(Mutex<HashTable<Slot>>);
 
 /// Gives equal values one index. Indices depend on thread timing, so nothing may be ordered by them.
 pub struct Interner<T> {
-    items: boxcar::Vec<T>,
+    items: SharedList<T>,
     shards: Box<[Shard; SHARDS]>,
     /// By hash, an entry that was asked for again. Most look-ups end here, without a lock.
     recent: Box<[AtomicU32; RECENT]>,
@@ -34,7 +36,7 @@ pub struct Interner<T> {
 impl<T> Default for Interner<T> {
     fn default() -> Self {
         Self {
-            items: boxcar::Vec::new(),
+            items: SharedList::default(),
             shards: Box::default(),
             recent: Box::new([const { AtomicU32::new(u32::MAX) }; RECENT]),
         }
@@ -51,6 +53,10 @@ impl<T> Interner<T> {
         &self.items[index as usize]
     }
 
+    pub(crate) fn settle(&mut self) {
+        self.items.settle();
+    }
+
     /// Adds an entry that no look-up will find.
     pub fn push(&self, item: T) -> u32 {
         u32::try_from(self.items.push(item)).expect("a table has fewer than 2^32 entries")
@@ -58,7 +64,7 @@ impl<T> Interner<T> {
 
     /// One more than the largest index, once no other thread is adding.
     pub fn len(&self) -> usize {
-        self.items.count()
+        self.items.len()
     }
 
     pub fn is_empty(&self) -> bool {

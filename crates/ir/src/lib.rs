@@ -24,6 +24,7 @@ pub mod metadata;
 pub mod module;
 pub mod op;
 pub mod range;
+mod shared_list;
 pub mod target;
 pub mod type_layout;
 pub mod types;

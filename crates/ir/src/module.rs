@@ -54,6 +54,13 @@ impl Module {
         self.cx().set_target(target)
     }
 
+    /// Makes the types and attributes so far quicker to read. Does nothing while a body or a reader holds the context.
+    pub fn settle_context(&mut self) {
+        if let Some(cx) = Arc::get_mut(&mut self.globals.cx) {
+            cx.settle();
+        }
+    }
+
     /// Makes a function a definition, or with `None` a declaration. Returns the body that it had.
     pub fn set_body(&mut self, function: GlobalId, body: Option<Body>) -> Option<Body> {
         self.set_boxed_body(function, body.map(Box::new)).map(|body| *body)

@@ -79,6 +79,9 @@ fn read_module(text: &[u8], target: &TargetOverride, layout: Layout) -> Result<M
     let mut notes = reader.read_nodes()?;
     notes.append(reader.read_named_metadata(&outline, &mut module)?);
     let definitions = reader.read_headers(&outline.globals, &ids, &mut module, &mut notes)?;
+    drop(reader.cx);
+    module.settle_context();
+    reader.cx = module.globals.cx().clone();
     let numbered_blocks = reader.read_bodies(&definitions, &mut module, &mut notes)?;
     label_blocks(&mut module, &notes.block_references, &numbered_blocks)?;
     upgrade::adopt_implicit_declarations(&mut module, notes.implicit_calls);

@@ -150,6 +150,10 @@ impl<'a> File<'a> {
         }
         (tables.values, tables.metadata) = (values.own, metadata.into_entries());
 
+        drop(tables.cx);
+        module.settle_context();
+        tables.cx = module.globals.cx().clone();
+
         let bodies: Vec<Block> = outline.blocks(block::FUNCTION).collect();
         if bodies.len() != headers.definitions.len() {
             return corrupt("it does not have one body for each defined function");

@@ -95,6 +95,13 @@ impl Default for AttributeTables {
     }
 }
 
+impl AttributeTables {
+    pub(crate) fn settle(&mut self) {
+        self.sets.settle();
+        self.lists.settle();
+    }
+}
+
 impl Context {
     pub fn attr_set(&self, mut attrs: Attrs) -> AttrSet {
         if attrs.is_empty() {
