@@ -114,6 +114,14 @@ impl Context {
         }
     }
 
+    /// The elements of an array, or of a vector whose lanes lie where an array's would.
+    #[inline]
+    pub fn array_like_element(&self, ty: Type) -> Option<Type> {
+        let element = self.element_type(ty, 0)?;
+        (ty.is_array() || ty.is_fixed_vector() && self.size_in_bits(element)? == 8 * self.alloc_size(element)?)
+            .then_some(element)
+    }
+
     /// 1 for an unsized type.
     pub fn abi_align(&self, ty: Type) -> Align {
         self.shape(ty).map_or(Align::ONE, |shape| shape.align.abi)

@@ -144,7 +144,7 @@ fn encode_rule(rule: &Rule, tables: &mut Tables) {
         pattern_len: rule.pattern_len as u8,
         guard: rule.guard.map(|guard| guard as u8),
         result: rule.result as u8,
-        needs_whole_constants: reuses_operation && pattern.iter().any(|node| node.kind == Kind::Op(Op::Select)),
+        may_expose_poison: reuses_operation && pattern.iter().any(|node| node.kind == Kind::Op(Op::Select)),
     };
     tables.rules.extend(header.encode());
     for (id, node) in rule.nodes.iter().enumerate() {

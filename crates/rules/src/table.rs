@@ -89,19 +89,19 @@ pub struct RuleHeader {
     pub result: u8,
     /// The result reuses part of a pattern in which poison need not reach the root, so the
     /// pattern's constants must have no poison lanes, and reused calls no attributes that make poison.
-    pub needs_whole_constants: bool,
+    pub may_expose_poison: bool,
 }
 
 impl RuleHeader {
     pub(crate) fn encode(self) -> RuleBytes {
-        let [a, b, c, d] = word(self.needs_whole_constants.into(), self.first_node);
+        let [a, b, c, d] = word(self.may_expose_poison.into(), self.first_node);
         [a, b, c, d, self.pattern_len, self.guard.unwrap_or(0), self.result, 0]
     }
 
     #[inline]
     pub fn decode([a, b, c, d, pattern_len, guard, result, _]: RuleBytes) -> RuleHeader {
         let (first_node, guard) = (index([a, b, c, d]), (guard != 0).then_some(guard));
-        RuleHeader { first_node, pattern_len, guard, result, needs_whole_constants: a != 0 }
+        RuleHeader { first_node, pattern_len, guard, result, may_expose_poison: a != 0 }
     }
 }
 

@@ -41,12 +41,14 @@ impl<'a> Bits<'a> {
     /// `width` is from 2 to 32. Bits beyond the 64th are dropped.
     #[inline(always)]
     pub fn vbr(&mut self, width: u8) -> u64 {
-        let more = 1 << (width - 1);
         let chunk = self.fixed(width);
-        if chunk & more == 0 {
-            return chunk;
-        }
-        let (mut value, mut shift) = (chunk ^ more, 0u32);
+        if chunk >> (width - 1) == 0 { chunk } else { self.rest_of_vbr(chunk, width) }
+    }
+
+    #[inline(always)]
+    fn rest_of_vbr(&mut self, first: u64, width: u8) -> u64 {
+        let more = 1 << (width - 1);
+        let (mut value, mut shift) = (first ^ more, 0u32);
         loop {
             let chunk = self.fixed(width);
             shift = shift.saturating_add(u32::from(width - 1));
@@ -78,12 +80,42 @@ impl<'a> Bits<'a> {
     }
 
     #[inline(always)]
-    fn scalar(&mut self, encoding: Encoding) -> u64 {
-        match encoding {
-            Encoding::Literal(value) => value,
-            Encoding::Fixed(width) => self.fixed(width),
-            Encoding::Vbr(width) => self.vbr(width),
-            _ => CHAR6[self.fixed(6) as usize].into(),
+    fn scalar(&mut self, field: &Field) -> u64 {
+        let chunk = self.window() & u64::from(field.mask);
+        self.position += usize::from(field.width);
+        match chunk & u64::from(field.more) {
+            _ if field.is_char6 => CHAR6[chunk as usize % CHAR6.len()].into(),
+            0 => chunk | field.literal,
+            _ => self.rest_of_vbr(chunk, field.width),
+        }
+    }
+}
+
+/// A scalar [`Encoding`], in a form that is read with no branch on which one it is.
+#[derive(Clone, Copy)]
+struct Field {
+    literal: u64,
+    mask: u32,
+    /// The bit which says that another chunk follows.
+    more: u32,
+    width: u8,
+    is_char6: bool,
+}
+
+impl From<Encoding> for Field {
+    fn from(encoding: Encoding) -> Self {
+        let (literal, width, more) = match encoding {
+            Encoding::Literal(value) => (value, 0, 0),
+            Encoding::Fixed(width) => (0, width, 0),
+            Encoding::Vbr(width) => (0, width, 1 << (width - 1)),
+            _ => (0, 6, 0),
+        };
+        Self {
+            literal,
+            mask: !u32::MAX.unbounded_shl(width.into()),
+            more,
+            width,
+            is_char6: encoding == Encoding::Char6,
         }
     }
 }
@@ -104,14 +136,14 @@ const MAX_ABBREV_OPERANDS: usize = 256;
 #[derive(Clone)]
 enum Tail {
     None,
-    Array(Encoding),
+    Array(Field),
     Blob,
 }
 
 #[derive(Clone)]
 struct Abbreviation {
-    code: Encoding,
-    scalars: Box<[Encoding]>,
+    code: Field,
+    scalars: Box<[Field]>,
     tail: Tail,
 }
 
@@ -141,7 +173,7 @@ impl Abbreviation {
         let encodings = (0..count).map(encoding).collect::<Result<Vec<_>>>()?;
         let (scalars, tail) = match &encodings[..] {
             [scalars @ .., Encoding::Array, element] if !matches!(element, Encoding::Array | Encoding::Blob) => {
-                (scalars, Tail::Array(*element))
+                (scalars, Tail::Array((*element).into()))
             }
             [scalars @ .., Encoding::Blob] => (scalars, Tail::Blob),
             scalars => (scalars, Tail::None),
@@ -149,7 +181,11 @@ impl Abbreviation {
         if scalars.is_empty() || scalars.iter().any(|encoding| matches!(encoding, Encoding::Array | Encoding::Blob)) {
             return corrupt("an abbreviation is malformed");
         }
-        Ok(Abbreviation { code: scalars[0], scalars: scalars[1..].into(), tail })
+        Ok(Abbreviation {
+            code: scalars[0].into(),
+            scalars: scalars[1..].iter().map(|&each| each.into()).collect(),
+            tail,
+        })
     }
 }
 
@@ -253,17 +289,17 @@ impl<'a> BlockReader<'a> {
                     let Some(abbrev) = self.abbrevs.get((id - FIRST_ABBREV) as usize) else {
                         return corrupt("a record uses an undefined abbreviation");
                     };
-                    let code = bits.scalar(abbrev.code);
-                    for &encoding in &abbrev.scalars {
-                        operands.push(bits.scalar(encoding));
+                    let code = bits.scalar(&abbrev.code);
+                    for field in &abbrev.scalars {
+                        operands.push(bits.scalar(field));
                     }
                     match abbrev.tail {
                         Tail::None => {}
-                        Tail::Array(encoding) => {
+                        Tail::Array(field) => {
                             let count = bits.count(6)?;
                             operands.reserve(count);
                             for _ in 0..count {
-                                operands.push(bits.scalar(encoding));
+                                operands.push(bits.scalar(&field));
                             }
                         }
                         Tail::Blob => {

@@ -4,7 +4,7 @@
 //! are in the cache, have room to grow, and take no fresh pages from the system.
 
 use std::cell::RefCell;
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 
 use super::layout::STRIDE;
 use super::{Body, InstData, Link, Place, Use};
@@ -29,6 +29,9 @@ thread_local! {
 
 /// Most instructions have no more operands, and copying a fixed number takes no branch.
 const FEW_OPERANDS: usize = 4;
+const CACHE_LINE: usize = 64;
+/// Of each array. The processor fetches the rest of a long one by itself.
+const WARMED_LINES: usize = 128;
 
 impl Arrays {
     fn spare() -> Self {
@@ -52,16 +55,33 @@ impl Body {
     /// Does much editing faster. No id of an instruction or block outlives the call.
     pub fn with_room<R>(&mut self, edit: impl FnOnce(&mut Body) -> R) -> R {
         let mut arrays = Arrays::spare();
-        self.copy_into(&mut arrays);
+        // The largest body so far stays where it is, and leaves its arrays to the thread.
+        let moves = arrays.insts.capacity() >= self.insts.len();
+        if moves {
+            self.copy_into(&mut arrays);
+        }
         let version = self.version;
         let result = edit(self);
-        if self.version == version {
-            self.copy_into(&mut arrays)
-        } else {
-            self.compact_into(&mut arrays, true)
+        if self.version != version {
+            self.compact_into(&mut arrays, true);
+        } else if moves {
+            self.copy_into(&mut arrays);
         }
         arrays.give_back();
         result
+    }
+
+    /// Brings the start of the code into the cache, with loads that overlap. A walk would wait for each in turn.
+    pub fn warm_up(&self) {
+        fn touch<T>(array: &[T], word: impl Fn(&T) -> u32) -> u32 {
+            array.iter().step_by(CACHE_LINE / size_of::<T>()).take(WARMED_LINES).fold(0, |sum, entry| sum ^ word(entry))
+        }
+        black_box(
+            touch(&self.insts, |data| data.first_operand)
+                ^ touch(&self.places, |place| place.order)
+                ^ touch(&self.operands, |operand| operand.bits())
+                ^ touch(&self.blocks, |block| block.live.into()),
+        );
     }
 
     /// Whether so many ids are of erased instructions that [`Body::compact`] pays.

@@ -96,9 +96,7 @@ fn element_at(cx: &Context, ty: Type, offset: u64) -> Option<(u64, u64)> {
 
 /// The bytes between the elements of an array, or of a vector whose lanes are laid out like one.
 fn stride(cx: &Context, ty: Type) -> Option<u64> {
-    let element = cx.element_type(ty, 0)?;
-    let size = cx.alloc_size(element).filter(|&size| size > 0)?;
-    (ty.is_array() || ty.is_fixed_vector() && cx.size_in_bits(element)? == size * 8).then_some(size)
+    cx.alloc_size(cx.array_like_element(ty)?).filter(|&size| size > 0)
 }
 
 fn element_start(cx: &Context, ty: Type, index: u64) -> Option<u64> {

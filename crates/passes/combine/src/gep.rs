@@ -45,10 +45,7 @@ impl Combiner<'_> {
                 return Some(Step::Bytes(offset as i64));
             }
             if position > 0 {
-                let element = self.cx.element_type(ty, 0)?;
-                let is_packed =
-                    ty.is_vector() && self.cx.size_in_bits(element) != self.cx.alloc_size(element).map(|size| size * 8);
-                ty = Some(element).filter(|_| !is_packed)?;
+                ty = self.cx.array_like_element(ty)?;
             }
             let size = self.cx.alloc_size(ty)?;
             Some(match self.cx.as_i64(index) {

@@ -58,7 +58,7 @@ impl Combiner<'_> {
         let (nodes, positions) = (&NODES[rule.first_node..], &positions[..rule.pattern_len.into()]);
         let mut found = Match { nodes, positions, shape: self.ty(self.at), lanes: 1, shared_flags: u16::MAX };
         for id in 0..rule.pattern_len {
-            self.check_node(&mut found, id, rule.needs_whole_constants)?;
+            self.check_node(&mut found, id, rule.may_expose_poison)?;
         }
         if let Some(guard) = rule.guard {
             (0..found.lanes).try_for_each(|lane| self.holds(&found, guard, lane)?.then_some(()))?;
@@ -78,7 +78,7 @@ impl Combiner<'_> {
 
     /// Checks what the tree does not: flags, uses, types and float literals.
     #[inline]
-    fn check_node(&self, found: &mut Match, id: u8, needs_whole_constants: bool) -> Option<()> {
+    fn check_node(&self, found: &mut Match, id: u8, may_expose_poison: bool) -> Option<()> {
         let (node, value) = (found.node(id), self.matched(found, id));
         let mut is_fit = !node.single_use() || self.one_use(value);
         match node.kind() {
@@ -94,7 +94,7 @@ impl Combiner<'_> {
                 if found.shape.is_vector() {
                     let lanes = self.mixed_lanes(value);
                     found.lanes = found.lanes.max(lanes.len());
-                    is_fit &= !needs_whole_constants || !lanes.iter().any(|&lane| self.cx.is_poison(lane));
+                    is_fit &= !may_expose_poison || !lanes.iter().any(|&lane| self.cx.is_poison(lane));
                 }
                 if let Some(literal) = super::evaluate::float_literal(kind) {
                     is_fit &=
@@ -102,7 +102,7 @@ impl Combiner<'_> {
                 }
             }
         }
-        if needs_whole_constants && node.is_reused() && !node.args().is_empty() {
+        if may_expose_poison && node.is_reused() && !node.args().is_empty() {
             let call =
                 self.body.def(self.parts(value, Opcode::ExtractValue).map_or(value, |[pair]| pair), Opcode::Call);
             is_fit &= !call.is_some_and(|call| self.query().call_can_create_poison(call));
