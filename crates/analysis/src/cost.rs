@@ -87,7 +87,7 @@ impl<'m> Costs<'m> {
         let Some(intrinsic) = body.intrinsic(inst) else {
             let cx = self.env.cx;
             return match body.direct_callee(inst) {
-                Some(callee) => !cx.bytes(self.env.globals[callee].name).starts_with(b"llvm."),
+                Some(callee) => !self.env.globals.has_reserved_name(callee),
                 None => !matches!(cx.constant(body.callee(inst)), Some(Const::InlineAsm(_))),
             };
         };

@@ -62,9 +62,10 @@ impl Context {
         cx
     }
 
-    /// Only tables that are read all the time, and that gain little after a module's headers.
+    /// Only tables that are read all the time, and whose busiest entries come before any body.
     pub(crate) fn settle(&mut self) {
         self.types.settle();
+        self.constants.settle();
         self.global_facts.settle();
         self.attributes.settle();
     }

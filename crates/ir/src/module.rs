@@ -171,6 +171,10 @@ impl Bodies {
 /// Bodies differ in size a thousandfold, so work is stolen in small pieces.
 const TASK_SIZE: usize = 16;
 
+/// The code, in the place of an intrinsic's, of any other global whose name LLVM reserves.
+const OTHER_RESERVED_NAME: u8 = u8::MAX;
+const _: () = assert!(Intrinsic::from_code(OTHER_RESERVED_NAME).is_none());
+
 /// The headers of a module's globals. Function passes read them, and may ask for new ones, through `&self`.
 pub struct Globals {
     cx: Arc<Context>,
@@ -235,8 +239,17 @@ impl Globals {
     }
 
     fn facts(&self, global: &Global) -> u32 {
-        let intrinsic = global.is_function().then(|| Intrinsic::from_name(self.cx.bytes(global.name))).flatten();
-        global.address_space << 8 | intrinsic.map_or(0, |intrinsic| intrinsic as u32)
+        let name = self.cx.bytes(global.name);
+        let intrinsic = global.is_function().then(|| Intrinsic::from_name(name)).flatten();
+        let code =
+            if name.starts_with(b"llvm.") { intrinsic.map_or(OTHER_RESERVED_NAME, |known| known as u8) } else { 0 };
+        global.address_space << 8 | u32::from(code)
+    }
+
+    /// Whether its name starts with `llvm.`, as those of intrinsics do, known here or not.
+    #[inline]
+    pub fn has_reserved_name(&self, id: GlobalId) -> bool {
+        self.cx.global_facts[id.index()].load(Relaxed) as u8 != 0
     }
 
     fn new_id(&self, global: &Global) -> GlobalId {
@@ -256,15 +269,17 @@ impl Globals {
     /// Gives an id another header, with any name, kind and address space. Calls that exist already keep their idea
     /// of which intrinsic they call.
     pub fn replace(&mut self, id: GlobalId, global: Global) {
-        self.rename(id, global.name);
-        self.cx.global_facts[id.index()].store(self.facts(&global), Relaxed);
+        let name = global.name;
         self[id] = Global { name: self[id].name, ..global };
+        self.rename(id, name);
     }
 
     /// If the name is taken, it gets a numeric suffix.
     pub fn rename(&mut self, id: GlobalId, name: Symbol) {
         self.adopt_requested();
         self.by_name.remove(&self.list[id.index()].name);
+        self[id].name = name;
+        self.cx.global_facts[id.index()].store(self.facts(&self[id]), Relaxed);
         self[id].name = self.claim_name(name, id);
     }
 

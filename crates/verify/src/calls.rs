@@ -3,7 +3,7 @@
 use ferropt_ir::attributes::calling_convention::{SWIFT_TAIL, TAIL};
 use ferropt_ir::{Attr, AttrList, Body, Const, Context, Env, Flags, GlobalId, Inst, Op, Opcode, TailKind, Type, Value};
 
-use crate::function::Checker;
+use crate::function::{Checker, is_new};
 use crate::{Check, attributes, intrinsics};
 
 /// The attributes that decide how an argument is passed.
@@ -59,7 +59,7 @@ impl Checker<'_> {
             ensure!(asm.function_type == op.inner_type, "the inline assembly has another type");
             self.valid_sets.check_list(cx, op.attrs(), op.inner_type, true)?;
             check_constraints(env, body, call, cx.bytes(asm.constraints))?;
-        } else if self.valid_calls.insert((op.attrs(), op.inner_type, intrinsic)) {
+        } else if is_new(&mut self.valid_calls, (op.attrs(), op.inner_type, intrinsic)) {
             self.call_signature(op, intrinsic)?;
         }
         ensure!(cx.param_attr_sets(op.attrs()).len() <= args.len(), "an attribute follows the last argument");

@@ -1,8 +1,9 @@
 //! The structure of a body: blocks, phis, and that definitions dominate their uses.
 
+use std::hash::Hash;
+
 use ferropt_ir::{
-    AttrList, Block, Body, Const, Context, Env, GlobalId, Globals, IdMap, Inst, Md, MdSet, Opcode, Type, Value,
-    ValueKind,
+    AttrList, Block, Body, Const, Context, Env, GlobalId, Globals, Inst, Md, MdSet, Opcode, Type, Value, ValueKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,8 +24,6 @@ pub(crate) struct Checker<'m> {
     pub valid_calls: FxHashSet<(AttrList, Type, Option<GlobalId>)>,
     pub valid_headers: FxHashSet<(AttrList, Type)>,
     pub valid_sets: ValidSets,
-    /// What [`Checker::is_intrinsic`] has found.
-    reserved_names: IdMap<GlobalId, Option<bool>>,
     valid_attachments: FxHashSet<(MdSet, Opcode, Type)>,
     /// The subprogram of each scope, and the outermost one of each inlined-at location.
     pub subprograms: FxHashMap<Md, Md>,
@@ -42,7 +41,6 @@ impl<'m> Checker<'m> {
             valid_calls: FxHashSet::default(),
             valid_headers: FxHashSet::default(),
             valid_sets: ValidSets::default(),
-            reserved_names: IdMap::default(),
             valid_attachments: FxHashSet::default(),
             subprograms: FxHashMap::default(),
             last_phi: Vec::new(),
@@ -115,7 +113,7 @@ impl<'m> Checker<'m> {
         }
         let metadata = body.metadata(inst);
         if !metadata.is_empty() {
-            if self.valid_attachments.insert((metadata, op.opcode, op.ty)) {
+            if is_new(&mut self.valid_attachments, (metadata, op.opcode, op.ty)) {
                 attachments::check_set(self.cx, metadata, op)?;
             }
             if op.opcode.is_terminator() {
@@ -148,10 +146,8 @@ impl<'m> Checker<'m> {
     }
 
     /// Whether a function has a name that LLVM reserves, known here or not.
-    pub fn is_intrinsic(&mut self, id: GlobalId) -> bool {
-        let global = &self.globals[id];
-        *self.reserved_names[id]
-            .get_or_insert_with(|| global.is_function() && self.cx.bytes(global.name).starts_with(b"llvm."))
+    pub fn is_intrinsic(&self, id: GlobalId) -> bool {
+        self.globals.has_reserved_name(id) && self.globals[id].is_function()
     }
 
     fn phi(&mut self, body: &Body, block: Block, phi: Inst) -> Check {
@@ -177,6 +173,12 @@ impl<'m> Checker<'m> {
     }
 }
 
+/// Adds to a set. Most keys are there already, and looking is quicker than inserting.
+#[inline]
+pub(crate) fn is_new<T: Hash + Eq>(set: &mut FxHashSet<T>, key: T) -> bool {
+    !set.contains(&key) && set.insert(key)
+}
+
 /// Whether an instruction is there at the end of a block, because it is in the entry or on the only way to the block.
 #[inline]
 fn plainly_dominates(body: &Body, def: Inst, block: Block) -> bool {
@@ -197,5 +199,10 @@ fn dominates(body: &Body, def: Inst, user: Inst, block: Block, index: usize) -> 
         let (normal, unwind) = body.invoke_targets(def);
         normal == unwind
     };
-    Ok(both_edges_agree || body.dominators().dominates_use(body, def, body.use_of(user, index)))
+    // Going by the slot would fetch the use lists, which nothing else here reads.
+    let is_dominated = || match body.is_phi(user) {
+        true => body.dominators().dominates_use(body, def, body.use_of(user, index)),
+        false => body.dominators().value_dominates(body, def, user),
+    };
+    Ok(both_edges_agree || is_dominated())
 }

@@ -15,7 +15,7 @@ impl Checker<'_> {
         let global = env.function;
         check_linkage(global)?;
         check_attachments(self.cx, global)?;
-        let lists_globals = self.cx.bytes(global.name).starts_with(b"llvm.");
+        let lists_globals = self.globals.has_reserved_name(env.id);
         for operand in global.operands().filter(|_| !lists_globals) {
             self.constant(operand)?;
         }

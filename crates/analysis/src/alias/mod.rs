@@ -329,7 +329,7 @@ fn rank(order: &DomTree, block: Block) -> usize {
 
 fn scope_ranks(body: &Body, order: &DomTree) -> FxHashMap<Md, usize> {
     let mut ranks = FxHashMap::default();
-    for declaration in body.insts_by_id().filter(|&inst| body.intrinsic(inst) == Some(Intrinsic::NoAliasScopeDecl)) {
+    for declaration in body.calls().filter(|&inst| body.intrinsic(inst) == Some(Intrinsic::NoAliasScopeDecl)) {
         for &scope in body.arg(declaration, 0).as_metadata().map_or(&[][..], |list| body.cx().md_operands(list)) {
             let latest = ranks.entry(scope).or_insert(0);
             *latest = rank(order, body.block_of(declaration)).max(*latest);

@@ -15,6 +15,7 @@ mod operands;
 mod phis;
 mod salvage;
 
+use std::num::NonZeroU64;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -299,6 +300,27 @@ impl Body {
     /// Every instruction that is in a block, in the order of ids, which is quicker than that of the layout.
     pub fn insts_by_id(&self) -> impl Iterator<Item = Inst> {
         (1..self.insts.len()).map(Inst::from_index).filter(|inst| self.is_placed(*inst))
+    }
+
+    /// Those of [`Body::insts_by_id`] whose opcodes pass a test. It is quicker than a filter, whose branch is a gamble.
+    #[inline]
+    pub fn insts_with(&self, test: impl Fn(Opcode) -> bool) -> impl Iterator<Item = Inst> {
+        let chunks = self.insts.chunks(u64::BITS as usize).zip((0..).step_by(u64::BITS as usize));
+        let indices = chunks.flat_map(move |(chunk, first)| {
+            let mut passed = chunk.iter().rev().fold(0, |bits, data| bits << 1 | u64::from(test(data.op.opcode)));
+            std::iter::from_fn(move || {
+                let offset = NonZeroU64::new(passed)?.trailing_zeros() as usize;
+                passed &= passed - 1;
+                Some(first + offset)
+            })
+        });
+        indices.filter(|&index| self.places[index].block.is_some()).map(Inst::from_index)
+    }
+
+    /// Every `call`, `invoke` and `callbr`, in the order of ids.
+    #[inline]
+    pub fn calls(&self) -> impl Iterator<Item = Inst> {
+        self.insts_with(Opcode::is_call)
     }
 
     #[inline]

@@ -45,10 +45,16 @@ impl MdKind {
     pub fn fixed_number(self) -> Option<u32> {
         (self.0 < FIXED_COUNT).then_some(self.0)
     }
+
+    #[inline]
+    fn is_rare(self) -> bool {
+        !matches!(self, Self::TBAA | Self::ALIAS_SCOPE | Self::NOALIAS | Self::NOUNDEF)
+    }
 }
 
 /// An interned list of attachments: predefined kinds by number, then others in the order in which they were added.
 /// Only globals have several attachments of one kind.
+/// The lowest bit says whether it has a rare kind, which spares most searches for one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MdSet(u32);
 
@@ -62,7 +68,7 @@ impl MdSet {
 
     /// A small number for side tables. It depends on thread timing.
     pub fn index(self) -> usize {
-        self.0 as usize
+        (self.0 >> 1) as usize
     }
 }
 
@@ -92,17 +98,21 @@ impl Context {
         let mut sorted = Attachments::from_slice(attachments);
         sorted.sort_by_key(|(kind, _)| kind.0.min(FIXED_COUNT));
         let key = &sorted[..];
-        MdSet(self.metadata.sets.intern_with(&key, |stored| **stored == *key, || key.into()) + 1)
+        let index = self.metadata.sets.intern_with(&key, |stored| **stored == *key, || key.into()) + 1;
+        MdSet(index << 1 | u32::from(key.iter().any(|entry| entry.0.is_rare())))
     }
 
     #[inline]
     pub fn attachments(&self, set: MdSet) -> &[(MdKind, Md)] {
-        if set.is_empty() { &[] } else { self.metadata.sets.get(set.0 - 1) }
+        if set.is_empty() { &[] } else { self.metadata.sets.get(set.index() as u32 - 1) }
     }
 
     /// The first attachment of the given kind.
     #[inline]
     pub fn attachment(&self, set: MdSet, kind: MdKind) -> Option<Md> {
+        if kind.is_rare() && set.0 & 1 == 0 {
+            return None;
+        }
         self.attachments(set).iter().find(|entry| entry.0 == kind).map(|entry| entry.1)
     }
 

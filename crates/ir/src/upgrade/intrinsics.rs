@@ -123,7 +123,7 @@ pub fn adopt_implicit_declarations(module: &mut Module, mut calls: Vec<ImplicitC
 pub(super) fn upgrade_declarations(module: &mut Module) {
     let cx = module.globals.cx().clone();
     let is_candidate = |global: &Global| global.is_function() && global.is_declaration();
-    let candidates = module.globals.iter().filter(|(_, global)| cx.bytes(global.name).starts_with(b"llvm."));
+    let candidates = module.globals.iter().filter(|&(id, _)| module.globals.has_reserved_name(id));
     let candidates: Vec<GlobalId> = candidates.filter(|(_, global)| is_candidate(global)).map(|(id, _)| id).collect();
     let (mut outdated, mut debug_intrinsics) = (Vec::new(), Vec::new());
     for id in candidates {

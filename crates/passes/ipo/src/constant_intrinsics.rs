@@ -16,7 +16,7 @@ impl FunctionPass for LowerConstantIntrinsics {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         let is_question =
             |inst: &Inst| matches!(body.intrinsic(*inst), Some(Intrinsic::IsConstant | Intrinsic::ObjectSize));
-        if !body.insts_by_id().any(|inst| is_question(&inst)) {
+        if !body.calls().any(|inst| is_question(&inst)) {
             return;
         }
         let blocks = body.dominators().rpo().iter();

@@ -131,11 +131,15 @@ pub struct References(Vec<Box<[Reference]>>);
 
 impl References {
     pub fn scan(module: &Module) -> Self {
+        Self::scan_some_bodies(module, |_| true)
+    }
+
+    pub fn scan_some_bodies(module: &Module, is_wanted: impl Fn(GlobalId) -> bool + Sync) -> Self {
         let scan = |scanner: &mut Scanner, index: usize| match index {
             0 => Box::default(),
             _ => {
                 let id = GlobalId::from_index(index);
-                scanner.scan(&module.globals, &module.globals[id], module.bodies.get(id))
+                scanner.scan(&module.globals, &module.globals[id], module.bodies.get(id).filter(|_| is_wanted(id)))
             }
         };
         Self((0..module.globals.bound()).into_par_iter().with_max_len(64).map_init(Scanner::default, scan).collect())

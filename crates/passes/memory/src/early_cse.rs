@@ -131,9 +131,7 @@ impl Walk<'_> {
             Some(_) => is_fill(body, call),
             None => {
                 !env.may_read(body, call)
-                    && env
-                        .called_function(body, call)
-                        .is_some_and(|callee| !env.cx.bytes(env.globals[callee].name).starts_with(b"llvm."))
+                    && env.called_function(body, call).is_some_and(|callee| !env.globals.has_reserved_name(callee))
                     && !body.ty(call).is_ptr()
                     && body.bundles(call).is_empty()
             }

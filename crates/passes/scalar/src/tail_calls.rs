@@ -21,7 +21,7 @@ impl FunctionPass for TailCallElim {
         if body.count_of(Opcode::Call) == 0 || is_disabled() {
             return;
         }
-        let calls: SmallVec<[Inst; 32]> = body.insts_by_id().filter(|inst| body.opcode(*inst).is_call()).collect();
+        let calls: SmallVec<[Inst; 32]> = body.calls().collect();
         if calls.iter().any(|call| env.call_has(body, *call, Attr::ReturnsTwice)) {
             return;
         }
@@ -44,8 +44,7 @@ impl FrameUses {
     fn of(body: &Body, env: Env<'_>) -> Self {
         let in_memory =
             (0..body.param_count()).filter(|index| env.param_attrs(*index).has_any(Attrs::PASSED_IN_MEMORY));
-        let allocas =
-            body.insts_by_id().filter(|inst| body.opcode(*inst) == Opcode::Alloca).take(body.count_of(Opcode::Alloca));
+        let allocas = body.insts_with(|opcode| opcode == Opcode::Alloca).take(body.count_of(Opcode::Alloca));
         let mut pointers: Vec<Value> = in_memory.map(Value::arg).chain(allocas.map(Value::from)).collect();
         let (mut uses, mut derived) = (Self::default(), IdSet::default());
         while let Some(pointer) = pointers.pop() {
@@ -228,7 +227,7 @@ fn make_loop(body: &mut Body, env: Env<'_>, mut sites: Vec<Site>) -> usize {
     }
     blocks::remove_unreachable_blocks(body);
     if let (Some(total), Some(op)) = (total, operation) {
-        let exits: Vec<Inst> = body.insts_by_id().filter(|inst| body.opcode(*inst) == Opcode::Ret).collect();
+        let exits: Vec<Inst> = body.insts_with(|opcode| opcode == Opcode::Ret).collect();
         for exit in exits {
             let result = body.create_before(exit, op, &[total.into(), body.operand(exit, 0)]);
             body.set_operand(exit, 0, result);

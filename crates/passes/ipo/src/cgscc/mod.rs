@@ -3,6 +3,7 @@
 //! Functions have a fixed [`Order`]. The task of one sees the final code and attributes of those before it, and of all
 //! others only the headers from before the phase, so the result is that of running the tasks one by one.
 
+mod forced;
 mod order;
 mod phase;
 mod schedule;
@@ -57,6 +58,10 @@ impl Cgscc {
         }
     }
 
+    fn only_inlines_marked(&self) -> bool {
+        matches!(self.0[..], [CgsccStep::Inline(None)])
+    }
+
     fn has(&self, test: impl Fn(&CgsccStep) -> bool) -> bool {
         Self::any_step(&self.0, &test)
     }
@@ -64,7 +69,7 @@ impl Cgscc {
 
 impl ModulePass for Cgscc {
     fn run(&self, module: &mut Module, run: &Run) -> Result<(), PassError> {
-        if matches!(self.0[..], [CgsccStep::Inline(None)]) && !module.cx().mentions(Attr::AlwaysInline) {
+        if self.only_inlines_marked() && !module.cx().mentions(Attr::AlwaysInline) {
             return Ok(());
         }
         Phase::run(self, module, run);

@@ -23,7 +23,7 @@ const MODEST_SIZE: usize = 120;
 const TINY_SIZE: usize = 30;
 
 pub struct Order {
-    /// Every defined function. Its index here is its rank.
+    /// Every defined function that is concerned. Its index here is its rank.
     pub functions: Vec<GlobalId>,
     ranks: IdMap<GlobalId, Option<u32>>,
     /// The ranks of each cycle of calls with several members.
@@ -31,10 +31,15 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(module: &Module, references: &References, users: &Users) -> Self {
+    pub fn new(
+        module: &Module,
+        references: &References,
+        users: &Users,
+        is_concerned: impl Fn(GlobalId) -> bool,
+    ) -> Self {
         let globals = &module.globals;
         let mut need = IdMap::new(globals.bound(), None);
-        for (id, global) in globals.iter() {
+        for (id, global) in globals.iter().filter(|entry| is_concerned(entry.0)) {
             let attrs = globals.cx().fn_attrs(global.attrs);
             let is_called_once = users.usage(id).calls == 1 && users.knows_all_calls(globals, id);
             need[id] = match module.bodies.get(id).map(|body| body.inst_count()) {

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::order::Order;
 use super::schedule::Schedule;
 use super::task::{Scratch, Task};
-use super::{Cgscc, CgsccStep};
+use super::{Cgscc, CgsccStep, forced};
 use crate::function_attrs;
 use crate::inline::{Callee, Compatibility};
 use crate::references::{Reference, References, Users, direct_calls};
@@ -86,9 +86,11 @@ impl Phase {
     }
 
     fn new(passes: &Cgscc, module: &mut Module, in_order: bool) -> Self {
-        let references = References::scan(module);
+        let concerned = passes.only_inlines_marked().then(|| forced::concerned_functions(module));
+        let is_concerned = |id| concerned.as_ref().is_none_or(|concerned| concerned.contains(id));
+        let references = References::scan_some_bodies(module, is_concerned);
         let users = references.users(&module.globals);
-        let order = Order::new(module, &references, &users);
+        let order = Order::new(module, &references, &users, is_concerned);
         let removable = removable_functions(passes, &module.globals, &order, &users);
         let slot = |&id: &GlobalId| {
             let body = module.take_body(id);

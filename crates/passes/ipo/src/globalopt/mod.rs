@@ -33,7 +33,7 @@ impl ModulePass for GlobalOpt {
 }
 
 fn mark_address_unnamed(module: &mut Module, id: GlobalId) {
-    let is_reserved = module.cx().bytes(module.globals[id].name).starts_with(b"llvm.");
+    let is_reserved = module.globals.has_reserved_name(id);
     let global = &mut module.globals[id];
     if global.unnamed_addr != UnnamedAddr::Global && !is_reserved {
         global.unnamed_addr = if global.linkage.is_local() { UnnamedAddr::Global } else { UnnamedAddr::Local };

@@ -9,7 +9,7 @@ const OUTSIDE: u8 = 2;
 
 pub fn drop_idle_scopes(body: &mut Body, cx: &Context) {
     let is_declaration = |body: &Body, inst| body.intrinsic(inst) == Some(Intrinsic::NoAliasScopeDecl);
-    if !body.insts_by_id().any(|inst| is_declaration(body, inst)) {
+    if !body.calls().any(|inst| is_declaration(body, inst)) {
         return;
     }
     let mut sides: FxHashMap<Md, u8> = FxHashMap::default();

@@ -34,7 +34,7 @@ struct Dse;
 
 impl FunctionPass for Dse {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if body.count_of(Opcode::Store) == 0 && !body.insts_by_id().any(|inst| may_be_removable_call(body, env, inst)) {
+        if body.count_of(Opcode::Store) == 0 && !body.calls().any(|inst| may_be_removable_call(body, env, inst)) {
             return;
         }
         let mut sweep = Sweep {

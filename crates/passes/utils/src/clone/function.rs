@@ -11,8 +11,7 @@ use super::{Locations, Renamer};
 
 /// False if something outside the body names its blocks or its frame.
 pub fn can_clone_function(body: &Body) -> bool {
-    !body.has_address_taken_blocks()
-        && body.insts_by_id().all(|inst| body.intrinsic(inst) != Some(Intrinsic::LocalEscape))
+    !body.has_address_taken_blocks() && body.calls().all(|inst| body.intrinsic(inst) != Some(Intrinsic::LocalEscape))
 }
 
 /// Adds an internal copy of a defined function to the module. Its instructions and blocks have the original's ids.
