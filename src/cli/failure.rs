@@ -1,18 +1,16 @@
 //! How a command ends badly: status 1 for bad input, and 70 for a fault of our own.
 
 use std::io::Write;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::process::ExitCode;
-use std::sync::OnceLock;
 
 use ferropt::Error;
+use ferropt::pass::current_fault;
 
+const BAD_INPUT: u8 = 1;
 const INTERNAL_ERROR: u8 = 70;
 /// How much of a long source line is shown on each side of the caret.
 const CONTEXT_BYTES: usize = 100;
-
-/// Where the first panic happened, and what it said.
-static PANIC: OnceLock<(String, String)> = OnceLock::new();
 
 #[derive(Debug)]
 pub struct Failure {
@@ -60,31 +58,66 @@ impl From<std::io::Error> for Failure {
 /// Runs a command, and turns its failure or its panic into a message and a status.
 pub fn contain(command: impl FnOnce() -> Result<ExitCode, Failure>) -> ExitCode {
     let default_hook = panic::take_hook();
+    // Release builds do not unwind, so the hook ends the process.
     panic::set_hook(Box::new(move |info| {
-        let place = info.location().map(ToString::to_string).unwrap_or_default();
-        let is_first = PANIC.set((place, info.payload_as_str().unwrap_or_default().to_owned())).is_ok();
-        if is_first && std::env::var_os("RUST_BACKTRACE").is_some() {
+        let _no_other_panic_speaks = std::io::stderr().lock();
+        if std::env::var_os("RUST_BACKTRACE").is_some() {
             default_hook(info);
         }
+        let message = info.payload_as_str().unwrap_or("it panicked");
+        let error = current_fault(message).map_or(format!("internal error: {message}"), |fault| fault.to_string());
+        let place = info.location().map(ToString::to_string).unwrap_or_default();
+        let failure = Failure { is_fault: true, ..Failure::input(format!("{error}\nnote: it panicked at {place}")) };
+        std::process::exit(report(&failure).into());
     }));
-    let failure = match panic::catch_unwind(AssertUnwindSafe(command)) {
-        Ok(Ok(status)) => return status,
-        Ok(Err(failure)) => failure,
-        Err(_) => {
-            let message = PANIC.get().map_or("", |panic| &panic.1);
-            Failure { is_fault: true, ..Failure::input(format!("internal error: {message}")) }
-        }
-    };
+    command().unwrap_or_else(|failure| report(&failure).into())
+}
+
+/// Returns the status.
+fn report(failure: &Failure) -> u8 {
     let mut stderr = std::io::stderr();
     _ = writeln!(stderr, "{}", failure.message);
     if !failure.is_fault {
-        return ExitCode::FAILURE;
-    }
-    if let Some((place, _)) = PANIC.get() {
-        _ = writeln!(stderr, "note: it panicked at {place}");
+        return BAD_INPUT;
     }
     let words: Vec<String> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let command = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
     _ = writeln!(stderr, "note: this is a fault in ferropt; to reproduce it, run: {command}");
-    ExitCode::from(INTERNAL_ERROR)
+    INTERNAL_ERROR
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use ferropt::ir::{Body, Env};
+    use ferropt::pass::{FunctionPass, PassInfo, Run};
+
+    struct Panics;
+
+    impl FunctionPass for Panics {
+        fn run(&self, _: &mut Body, _: Env<'_>, _: &Run) {
+            panic!("on purpose");
+        }
+    }
+
+    /// The test runs itself again, as the process that panics.
+    #[test]
+    fn a_panic_ends_the_process_and_names_the_pass_and_the_function() {
+        if std::env::var_os("PANICS").is_some() {
+            super::contain(|| {
+                let mut optimizer = ferropt::Optimizer::new();
+                optimizer.register(PassInfo::function("panics", "", |_, _| Ok(Box::new(Panics))));
+                optimizer.add_passes("panics")?;
+                optimizer.run(&mut ferropt::read(b"define void @f() { ret void }")?)?;
+                Ok(0.into())
+            });
+            return;
+        }
+        let again =
+            Command::new(std::env::current_exe().unwrap()).arg("a_panic_ends").env("PANICS", "").output().unwrap();
+        let message = String::from_utf8_lossy(&again.stderr);
+        assert_eq!(again.status.code(), Some(70), "{message}");
+        assert!(message.contains("in pass 'panics' on function 'f': on purpose") && message.contains("to reproduce"));
+    }
 }

@@ -18,6 +18,7 @@
 //! const PASS: PassInfo = PassInfo::function("count-loads", "Counts loads", |_, _| Ok(Box::new(CountLoads)));
 //! ```
 
+mod current;
 mod options;
 mod params;
 mod progress;
@@ -29,6 +30,7 @@ mod timing;
 
 use ferropt_ir::{Body, Env, Module};
 
+pub use self::current::current_fault;
 pub use self::options::{Flag, FlagKind, Level, Options};
 pub use self::params::Params;
 pub use self::progress::Progress;

@@ -9,7 +9,7 @@ use ferropt_ir::{Attr, Body, Env, Global, GlobalId, Module};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use crate::{FunctionPass, ModulePass, PassError, Run, Snapshot};
+use crate::{FunctionPass, ModulePass, PassError, Run, Snapshot, current};
 
 /// The label of changes that no pass made, such as the attributes that calls take from their callees.
 const BETWEEN_PASSES: &str = "(between passes)";
@@ -121,14 +121,13 @@ impl Pipeline {
             if !matches!(stage, Stage::Functions(it) if it.is_read_only()) {
                 run.set_verified(false);
             }
-            let (name, outcome) = match stage {
-                Stage::Functions(functions) => {
-                    ("function", catch_unwind(AssertUnwindSafe(|| functions.run_on_module(module, run, |_| true))))
-                }
-                Stage::Module(name, pass) => {
-                    (*name, catch_unwind(AssertUnwindSafe(|| run.module_step(name, &**pass, module))))
-                }
-            };
+            let name = if let Stage::Module(name, _) = stage { name } else { "function" };
+            current::set_stage(Some(name));
+            let outcome = catch_unwind(AssertUnwindSafe(|| match stage {
+                Stage::Functions(functions) => functions.run_on_module(module, run, |_| true),
+                Stage::Module(name, pass) => run.module_step(name, &**pass, module),
+            }));
+            current::set_stage(None);
             if let Err(panic) = outcome {
                 run.fail(PassError::Fault { pass: name.into(), function: None, message: panic_message(&*panic) });
             }
@@ -176,10 +175,10 @@ impl Run {
         env: Env<'h>,
         work: impl FnOnce(&mut Body) -> &'h Global,
     ) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
+        let step = AssertUnwindSafe(|| {
             if self.is_watched { self.watched_step(name, required, body, env, work) } else { _ = work(body) }
-        }));
-        if let Err(panic) = outcome {
+        });
+        if let Err(panic) = current::during_function_pass(name, env, || catch_unwind(step)) {
             self.fault(name, env, panic_message(&*panic));
             resume_unwind(panic);
         }
