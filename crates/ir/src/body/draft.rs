@@ -50,6 +50,13 @@ pub struct Draft {
 const MAX_OPERANDS: usize = 1 << 27;
 const MAX_INSTS: usize = (u32::MAX / STRIDE) as usize;
 
+/// From this size on, a copy takes more fresh pages than growing the draft again does.
+const MAX_COPIED_BYTES: usize = 128 << 10;
+
+fn hand_over<T: Clone>(array: &mut Vec<T>) -> Vec<T> {
+    if size_of_val(&array[..]) > MAX_COPIED_BYTES { std::mem::take(array) } else { array.clone() }
+}
+
 impl Draft {
     /// Forgets the last function, and starts another.
     pub fn start(&mut self, params: &[Type]) {
@@ -207,8 +214,8 @@ impl Draft {
         self.insts[1..].iter().for_each(|data| body.census[data.op.opcode as usize] += 1);
         body.inst_count = count as u32;
         body.journal = (1..count + 1).map(Inst::from_index).collect();
-        (body.params, body.insts) = (self.params.clone(), self.insts.clone());
-        (body.places, body.operands) = (self.places.clone(), self.operands.clone());
+        (body.params, body.insts) = (self.params.clone(), hand_over(&mut self.insts));
+        (body.places, body.operands) = (hand_over(&mut self.places), hand_over(&mut self.operands));
         body.link_all_uses();
         self.calls.iter().for_each(|&call| body.refresh_intrinsic(call));
         body.add_all_blocks(&self.terminators);
@@ -220,7 +227,7 @@ impl Draft {
             body.bundles.insert(call, bundles);
         }
         if !self.locs.is_empty() {
-            body.debug.get_or_insert_default().locs = self.locs.clone();
+            body.debug.get_or_insert_default().locs = hand_over(&mut self.locs);
         }
         if !self.records.is_empty() {
             body.debug.get_or_insert_default().reserve_records(self.records.len(), count + 1);

@@ -15,7 +15,6 @@ mod operands;
 mod phis;
 mod salvage;
 
-use std::num::NonZeroU64;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
@@ -302,19 +301,11 @@ impl Body {
         (1..self.insts.len()).map(Inst::from_index).filter(|inst| self.is_placed(*inst))
     }
 
-    /// Those of [`Body::insts_by_id`] whose opcodes pass a test. It is quicker than a filter, whose branch is a gamble.
+    /// Those of [`Body::insts_by_id`] whose opcodes pass a test, without a look at where the others stand.
     #[inline]
     pub fn insts_with(&self, test: impl Fn(Opcode) -> bool) -> impl Iterator<Item = Inst> {
-        let chunks = self.insts.chunks(u64::BITS as usize).zip((0..).step_by(u64::BITS as usize));
-        let indices = chunks.flat_map(move |(chunk, first)| {
-            let mut passed = chunk.iter().rev().fold(0, |bits, data| bits << 1 | u64::from(test(data.op.opcode)));
-            std::iter::from_fn(move || {
-                let offset = NonZeroU64::new(passed)?.trailing_zeros() as usize;
-                passed &= passed - 1;
-                Some(first + offset)
-            })
-        });
-        indices.filter(|&index| self.places[index].block.is_some()).map(Inst::from_index)
+        let passed = self.insts.iter().enumerate().skip(1).filter(move |(_, data)| test(data.op.opcode));
+        passed.map(|(index, _)| Inst::from_index(index)).filter(|inst| self.is_placed(*inst))
     }
 
     /// Every `call`, `invoke` and `callbr`, in the order of ids.

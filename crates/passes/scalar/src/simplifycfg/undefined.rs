@@ -17,17 +17,13 @@ fn is_bad_address(env: Env<'_>, address: Value) -> bool {
 
 /// Ends blocks at instructions that cannot run or cannot return, and weakens `invoke`s.
 pub fn cut_after_undefined(body: &mut Body, env: Env<'_>) {
-    let accesses = body.insts_with(|opcode| matches!(opcode, Opcode::Store | Opcode::Call | Opcode::Invoke));
-    let is_suspect = |&inst: &Inst| body.opcode(inst) == Opcode::Invoke || first_undefined(body, env, inst).is_some();
-    let mut suspects = SmallVec::<[Inst; 16]>::new();
-    accesses.filter(is_suspect).for_each(|inst| suspects.push(inst));
-    for inst in suspects {
-        if !body.is_placed(inst) {
-            continue;
-        } else if let Some(first) = first_undefined(body, env, inst) {
-            terminators::change_to_unreachable(body, first);
-        } else if body.opcode(inst) == Opcode::Invoke {
-            weaken_invoke(body, env, body.block_of(inst));
+    for inst in (1..body.inst_bound()).map(Inst::from_index) {
+        if matches!(body.opcode(inst), Opcode::Store | Opcode::Call | Opcode::Invoke) {
+            if let Some(first) = first_undefined(body, env, inst).filter(|first| body.is_placed(*first)) {
+                terminators::change_to_unreachable(body, first);
+            } else if body.opcode(inst) == Opcode::Invoke && body.is_placed(inst) {
+                weaken_invoke(body, env, body.block_of(inst));
+            }
         }
     }
 }
