@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::body::look_ahead;
 use crate::{
     AttrList, Body, ComdatKind, Context, FunctionInfo, Global, GlobalId, GlobalKind, Intrinsic, Linkage, Md, Symbol,
     Target, Type, Value,
@@ -149,6 +150,12 @@ impl Bodies {
     #[inline]
     pub fn get_mut(&mut self, function: GlobalId) -> Option<&mut Body> {
         self.0.get_mut(function.index())?.as_deref_mut()
+    }
+
+    /// Each global with its body, if it has one. The next bodies are fetched into the cache meanwhile.
+    pub fn in_turn<'s>(&'s self, ids: &'s [GlobalId]) -> impl Iterator<Item = (GlobalId, Option<&'s Body>)> {
+        let mut fetch_next = look_ahead(ids.iter().filter_map(|&id| self.get(id)));
+        ids.iter().map(move |&id| (id, self.get(id).inspect(|_| fetch_next())))
     }
 
     /// In the order of ids, which is the order in which the definitions were added.

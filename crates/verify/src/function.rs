@@ -58,7 +58,6 @@ impl<'m> Checker<'m> {
     }
 
     fn body(&mut self, env: Env, body: &Body) -> Check {
-        body.warm_up();
         let params = self.cx.signature(env.function.value_type).1;
         ensure!(body.params().map(|param| body.ty(param)).eq(params.iter().copied()), "the body has other parameters");
         ensure!(body.block_count() != 0, "a definition needs a block");

@@ -63,7 +63,8 @@ pub fn verify_module(module: &Module) -> Result<(), Error> {
     let check_pieces = |_| {
         let (mut checker, mut errors) = (Checker::new(&module.globals), Vec::new());
         while let Some((number, ids)) = { pieces.lock().unwrap_or_else(PoisonError::into_inner).next() } {
-            let result = ids.iter().try_for_each(|&id| checker.global(module.globals.env(id), module.bodies.get(id)));
+            let result =
+                module.bodies.in_turn(ids).try_for_each(|(id, body)| checker.global(module.globals.env(id), body));
             errors.extend(result.err().or(checker.debug_error.take()).map(|error| (number, error)));
         }
         errors

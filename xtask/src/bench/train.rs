@@ -8,6 +8,15 @@ use crate::{Result, project_root};
 
 /// One per language. The other programs of the benchmark stay unseen, so that they can judge the result.
 const PROGRAMS: [&str; 3] = ["zlib", "ada", "rust-markdown"];
+/// Mostly `-O2`. Short pipelines give the passes raw code, and the readers and writers their weight.
+const PIPELINES: [&str; 6] = [
+    "-O1",
+    "-O2",
+    "-O2",
+    "-O2",
+    "-passes=sroa,early-cse,simplifycfg,instcombine,simplifycfg",
+    "-passes=always-inline,sroa,instcombine,simplifycfg",
+];
 
 pub fn run(arguments: &[String]) -> Result {
     if !arguments.is_empty() {
@@ -26,8 +35,8 @@ pub fn run(arguments: &[String]) -> Result {
     for program in corpus::programs(&PROGRAMS.map(String::from))? {
         let (plain, debug) = (program.module(false)?, program.module(true)?);
         // What counts as hot is relative, and reading debug info as text would drown the passes.
-        for level in ["-O1", "-O2", "-O2", "-O2"] {
-            output(ferropt().arg(&plain).args([level, "-o", "out.bc"]))?;
+        for pipeline in PIPELINES {
+            output(ferropt().arg(&plain).args([pipeline, "-o", "out.bc"]))?;
         }
         output(ferropt().arg(&debug).args(["-O2", "-o", "out.bc"]))?;
         for module in [&plain].into_iter().chain((program.language == "C").then_some(&debug)) {

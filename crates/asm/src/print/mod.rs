@@ -211,9 +211,9 @@ impl<'m> Plan<'m> {
                 data.iter().flatten().for_each(|&id| collector.global(&module.globals[id]));
                 module.named_metadata.iter().flat_map(|named| &named.1).for_each(|&md| collector.metadata(md));
             }
-            for &id in functions.iter() {
+            for (id, body) in module.bodies.in_turn(functions) {
                 collector.global(&module.globals[id]);
-                if let Some(body) = module.bodies.get(id) {
+                if let Some(body) = body {
                     collector.body(body);
                 }
             }
@@ -263,9 +263,9 @@ impl<'m> Plan<'m> {
                 let (functions, mentions) = &self.stretches[stretch];
                 printer.location_uses = &mentions.location_uses;
                 printer.location_numbers = &self.numbering.location_numbers[stretch];
-                for &id in functions {
+                for (id, body) in self.module.bodies.in_turn(functions) {
                     printer.out.str("\n");
-                    printer.function(id, self.module.bodies.get(id));
+                    printer.function(id, body);
                 }
             }
             Task::AttrGroupsAndNamedMetadata => {

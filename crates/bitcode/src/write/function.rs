@@ -61,7 +61,6 @@ impl<'m> FunctionWriter<'m> {
     }
 
     pub fn write(&mut self, id: GlobalId, body: &Body) {
-        body.warm_up();
         let has_names = self.number_values(body);
         let order = std::mem::take(&mut self.order);
         let block = self.out.enter_block(block::FUNCTION, FUNCTION_WIDTH);

@@ -14,6 +14,7 @@ mod numbering;
 mod survey;
 mod tables;
 
+use ferropt_ir::body::look_ahead;
 use ferropt_ir::{Body, GlobalId, Module};
 use rayon::prelude::*;
 
@@ -46,7 +47,7 @@ pub fn write(module: &Module) -> Vec<u8> {
     let encode_bodies = |functions: &&[(GlobalId, &Body)]| {
         let mut function_writer =
             FunctionWriter::new(&writer, functions.iter().map(|function| function.1.inst_count()).sum());
-        functions.iter().for_each(|&(id, body)| function_writer.write(id, body));
+        in_turn(functions).for_each(|(id, body)| function_writer.write(id, body));
         function_writer.out
     };
     let mut out = BitWriter::default();
@@ -66,6 +67,11 @@ pub fn write(module: &Module) -> Vec<u8> {
     out.blob([&strings[..]].into_iter());
     out.end_block(strings_block);
     out.finish()
+}
+
+fn in_turn<'m>(functions: &[(GlobalId, &'m Body)]) -> impl Iterator<Item = (GlobalId, &'m Body)> {
+    let mut fetch_next = look_ahead(functions.iter().map(|function| function.1));
+    functions.iter().copied().inspect(move |_| fetch_next())
 }
 
 fn split_into_tasks<'f, 'm>(functions: &'f [(GlobalId, &'m Body)]) -> Vec<&'f [(GlobalId, &'m Body)]> {

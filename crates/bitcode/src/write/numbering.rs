@@ -57,7 +57,7 @@ impl Numbering {
         let cx = module.cx();
         let survey_bodies = |functions: &&[(GlobalId, &Body)]| {
             let mut survey = Survey::new(cx);
-            functions.iter().for_each(|function| survey.body(function.1));
+            super::in_turn(functions).for_each(|function| survey.body(function.1));
             survey
         };
         let surveys: Vec<Survey> = tasks.par_iter().with_max_len(1).map(survey_bodies).collect();

@@ -192,7 +192,6 @@ impl<'m> Survey<'m> {
     }
 
     pub fn body(&mut self, body: &Body) {
-        body.warm_up();
         let (has_locations, has_records) = (body.has_debug_info(), body.has_records());
         body.all_insts().for_each(|inst| {
             let op = body.op(inst);

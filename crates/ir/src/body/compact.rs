@@ -4,7 +4,7 @@
 //! are in the cache, have room to grow, and take no fresh pages from the system.
 
 use std::cell::RefCell;
-use std::hint::{black_box, select_unpredictable};
+use std::hint::select_unpredictable;
 
 use super::layout::STRIDE;
 use super::{Body, InstData, Link, Place, Use};
@@ -29,9 +29,6 @@ thread_local! {
 
 /// Most instructions have no more operands, and copying a fixed number takes no branch.
 const FEW_OPERANDS: usize = 4;
-const CACHE_LINE: usize = 64;
-/// Of each array. The processor fetches the rest of a long one by itself.
-const WARMED_LINES: usize = 128;
 
 impl Arrays {
     fn spare() -> Self {
@@ -69,19 +66,6 @@ impl Body {
         }
         arrays.give_back();
         result
-    }
-
-    /// Brings the start of the code into the cache, with loads that overlap. A walk would wait for each in turn.
-    pub fn warm_up(&self) {
-        fn touch<T>(array: &[T], word: impl Fn(&T) -> u32) -> u32 {
-            array.iter().step_by(CACHE_LINE / size_of::<T>()).take(WARMED_LINES).fold(0, |sum, entry| sum ^ word(entry))
-        }
-        black_box(
-            touch(&self.insts, |data| data.first_operand)
-                ^ touch(&self.places, |place| place.order)
-                ^ touch(&self.operands, |operand| operand.bits())
-                ^ touch(&self.blocks, |block| block.live.into()),
-        );
     }
 
     /// Whether so many ids are of erased instructions that [`Body::compact`] pays.

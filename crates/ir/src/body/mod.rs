@@ -11,6 +11,7 @@ mod debug;
 mod draft;
 mod edges;
 mod layout;
+mod lookahead;
 mod operands;
 mod phis;
 mod salvage;
@@ -24,6 +25,7 @@ pub use self::calls::Bundle;
 pub use self::debug::{DebugRecord, RecordKind};
 pub use self::draft::{Draft, DraftError};
 pub use self::layout::Position;
+pub use self::lookahead::look_ahead;
 pub use crate::ids::{RecordId, Use};
 use crate::{Block, Context, DomTree, Flags, Inst, LoopNest, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value};
 
