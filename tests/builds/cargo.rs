@@ -60,9 +60,12 @@ fn builds_runs_and_tests_in_a_folder_of_its_own() {
 
 #[test]
 fn fat_lto_optimizes_the_whole_program() {
-    let project = workspace("['lib']", "lto = 'fat'\ndebug = true");
-    assert_eq!(project.ok("cargo ferropt run -q --release"), "4 7 yes true false\n");
-    assert!(project.take_log().contains("ferropt lto<O3>: app"));
+    // Without debug info, it is compiled in parts, the standard library's aliases among them.
+    for debug in [true, false] {
+        let project = workspace("['lib']", &format!("lto = 'fat'\ndebug = {debug}"));
+        assert_eq!(project.ok("cargo ferropt run -q --release"), "4 7 yes true false\n");
+        assert!(project.take_log().contains("ferropt lto<O3>: app"));
+    }
 }
 
 #[test]

@@ -187,3 +187,13 @@ fn a_clang_that_cannot_load_the_plugin_still_works() {
     assert_eq!(project.ok("chmod +x clang; ferropt cc ./clang -O2 -c a.c 2>&1 && clang-22 a.o && ./a.out"), "10\n");
     assert_eq!(project.take_log(), "ferropt -O2: a.c\n");
 }
+
+#[test]
+fn a_recorded_command_line_is_the_users() {
+    let project = Project::new(&[("a.c", HELLO)]);
+    for flags in ["-g -grecord-command-line", "-frecord-command-line"] {
+        let recorded =
+            project.ok(&format!("ferropt-cc -O2 {flags} -c a.c && llvm-strings-22 a.o | grep record-command"));
+        assert!(!recorded.contains("-Xclang"), "{recorded}");
+    }
+}

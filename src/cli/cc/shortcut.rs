@@ -20,6 +20,8 @@ use super::{BackEndInput, Failure, embedded, safety};
 
 /// Empty where there is no plugin.
 const PLUGIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugin.so"));
+/// It writes only one file, and its path must not get into that.
+const BEYOND_THE_PLUGIN: [&str; 3] = ["-split-dwarf-file", "-dwarf-debug-flags", "-record-command-line"];
 const LOGS_JOBS: &str = "CC_PRINT_OPTIONS";
 
 /// `None` if nothing was done that the user could see.
@@ -111,11 +113,11 @@ fn level_for(job: &Job) -> Option<Level> {
     let (flags, output, _) = job.parts()?;
     let resources = flags.windows(2).find(|pair| pair[0] == "-resource-dir").map(|pair| Path::new(&pair[1]));
     let is_plain_file = output != "-" && fs::symlink_metadata(output).map_or(true, |existing| existing.is_file());
-    // The plugin has the standard input, and can write only one file.
-    let reads_a_file =
-        job.input() != "-" && !["/dev", "/proc"].iter().any(|root| Path::new(job.input()).starts_with(root));
-    let writes_one_object = job.has("-emit-obj") && !job.has("-split-dwarf-file") && is_plain_file;
+    // The plugin has the standard input.
+    let input = Path::new(job.input());
+    let reads_a_file = input != "-" && !input.starts_with("/dev") && !input.starts_with("/proc");
+    let writes_an_object = job.has("-emit-obj") && is_plain_file && !BEYOND_THE_PLUGIN.iter().any(|flag| job.has(flag));
     safety::level(job)
         .ok()
-        .filter(|_| resources.is_some_and(|path| path.ends_with(plan::VERSION)) && reads_a_file && writes_one_object)
+        .filter(|_| resources.is_some_and(|path| path.ends_with(plan::VERSION)) && reads_a_file && writes_an_object)
 }
