@@ -13,7 +13,7 @@ const TOOLS: Tools = Tools {
     print_module: |module| {
         let mut text = Vec::new();
         _ = ferropt_asm::print(module, &mut text);
-        String::from_utf8_lossy(&text).into_owned()
+        String::from_utf8_lossy_owned(text)
     },
     verify_function: |body, env| ferropt_verify::verify_function(body, env).map_err(|error| error.to_string()),
     verify_module: |module| ferropt_verify::verify_module(module).map_err(|error| error.to_string()),

@@ -48,7 +48,7 @@ fn find_tests(folder: &Path, files: &mut Vec<PathBuf>) {
 }
 
 fn check(file: &Path) -> Result<(), Failed> {
-    let text = String::from_utf8_lossy(&fs::read(file)?).into_owned();
+    let text = String::from_utf8_lossy_owned(fs::read(file)?);
     let lines = match text.lines().next().and_then(|line| line.strip_prefix("; passes: ")) {
         Some(pipeline) => trap_lines(pipeline, text.contains("opt-22 gets this wrong")),
         None => run_lines(&text),

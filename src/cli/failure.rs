@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn a_panic_ends_the_process_and_names_the_pass_and_the_function() {
         if std::env::var_os("PANICS").is_some() {
-            super::contain(|| {
+            _ = super::contain(|| {
                 let mut optimizer = ferropt::Optimizer::new();
                 optimizer.register(PassInfo::function("panics", "", |_, _| Ok(Box::new(Panics))));
                 optimizer.add_passes("panics")?;

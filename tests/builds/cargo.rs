@@ -59,6 +59,15 @@ fn builds_runs_and_tests_in_a_folder_of_its_own() {
 }
 
 #[test]
+fn plain_artifacts_in_a_build_folder_are_not_taken_for_optimized_ones() {
+    let project = workspace("['lib']", "");
+    project.ok("export CARGO_BUILD_BUILD_DIR=$PWD/between; cargo build -q --release -p numbers; \
+                mkdir elsewhere; cd elsewhere; cargo ferropt build -q --release -p numbers -m ../Cargo.toml");
+    assert_eq!(project.take_log(), "ferropt default<O3>: numbers\n");
+    assert!(project.path("between/ferropt/release").exists());
+}
+
+#[test]
 fn fat_lto_optimizes_the_whole_program() {
     // Without debug info, it is compiled in parts, the standard library's aliases among them.
     for debug in [true, false] {
@@ -116,7 +125,7 @@ fn large_crates_are_compiled_in_parts_that_share_their_state() {
     project.write("src/own.rs", &large_crate());
     project.write("src/main.rs", "mod own;\nfn main() { println!(\"{:?} {:?}\", numbers::run(), own::run()); }");
     assert_eq!(project.ok("cargo ferropt run -q --release"), "[300, 1100, 100] [300, 1100, 100]\n");
-    let members = project.ok("llvm-ar-22 t target/ferropt/release/deps/libnumbers-*.rlib");
+    let members = project.ok("llvm-ar-22 t target/ferropt/release/build/numbers/*/out/libnumbers-*.rlib");
     assert!(members.contains(".01.rcgu.o"), "{members}");
     project.ok("cargo ferropt build -q --release -j1 --target-dir again; cmp {target,again}/ferropt/release/app");
 }

@@ -39,7 +39,7 @@ impl Project {
     }
 
     pub fn read(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap()).into_owned()
+        String::from_utf8_lossy_owned(fs::read(self.path(name)).unwrap())
     }
 
     /// What `FERROPT_LOG` got since the last call.

@@ -11,5 +11,5 @@ pub fn output(command: &mut Command) -> Result<String> {
     if !output.status.success() {
         return Err(format!("{command:?} failed ({})", output.status).into());
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(String::from_utf8_lossy_owned(output.stdout))
 }

@@ -2,7 +2,7 @@
 
 use ferropt_ir::attributes::{CaptureParts, Captures};
 use ferropt_ir::{Attr, Body, Env, IdSet, Inst, Intrinsic, MdKind, Opcode, Use, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The most uses that one walk looks at.
 const USE_BUDGET: usize = 512;
@@ -58,8 +58,8 @@ fn of_call_operand(env: Env, body: &Body, call: Inst, operand: usize) -> Capture
     if let Some(intrinsic) = body.intrinsic(call) {
         if intrinsic.is_lifetime_marker() || intrinsic == Intrinsic::Assume {
             return Captures::NONE;
-        } else if intrinsic.is_mem_transfer() || intrinsic.is_memset() {
-            return if body.arg(call, 3) == Value::TRUE { LET_OUT } else { Captures::NONE };
+        } else if intrinsic.writes_range() {
+            return if body.is_volatile_range(call) { LET_OUT } else { Captures::NONE };
         } else if derived_from(body, call).is_some() && body.ty(call).is_ptr() {
             return PASSED_ON;
         }
@@ -96,7 +96,7 @@ pub fn walk(env: Env, body: &Body, pointer: Value, mut visit: impl FnMut(Use, Ca
 /// Like [`walk`], but visits all uses, with all that they capture.
 #[inline]
 pub fn walk_uses(env: Env, body: &Body, pointer: Value, mut visit: impl FnMut(Use, Captures) -> bool) -> bool {
-    let mut pending: SmallVec<[Value; 16]> = smallvec![pointer];
+    let mut pending: SmallVec<Value, 16> = [pointer].into();
     let mut merges = IdSet::default();
     let mut budget = USE_BUDGET;
     while let Some(value) = pending.pop() {

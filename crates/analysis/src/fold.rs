@@ -77,7 +77,7 @@ fn flushing(env: Env, ty: Type, operands: &[Value], compute: &dyn Fn(&[Value]) -
         })
     };
     let inputs = operands.iter().map(|&operand| flush(operand, cx.const_type(operand), true));
-    flush(compute(&inputs.collect::<Option<SmallVec<[Value; 4]>>>()?)?, ty, false)
+    flush(compute(&inputs.collect::<Option<SmallVec<Value, 4>>>()?)?, ty, false)
 }
 
 fn call(env: Env, op: Op, operands: &[Value]) -> Option<Value> {
@@ -107,7 +107,7 @@ fn is_manifest(env: Env, value: Value) -> bool {
 /// The result of a mathematical function, unless it would report an error.
 pub fn math_call(env: Env, function: LibFunc, ty: Type, args: &[Value]) -> Option<Value> {
     let cx = env.cx;
-    let floats: SmallVec<[ApFloat; 3]> = args.iter().filter_map(|&arg| cx.as_ap_float(arg)).collect();
+    let floats: SmallVec<ApFloat, 3> = args.iter().filter_map(|&arg| cx.as_ap_float(arg)).collect();
     if !function.is_math() || !args.iter().all(|&arg| fold::is_plain(cx, arg)) {
         return None;
     }

@@ -276,8 +276,8 @@ impl MemorySsa {
         question: &mut impl Question,
         budget: &mut u32,
     ) -> bool {
-        let mut pending: SmallVec<[State; 16]> = SmallVec::new();
-        let mut joins: SmallVec<[Block; 16]> = SmallVec::new();
+        let mut pending: SmallVec<State, 16> = SmallVec::new();
+        let mut joins: SmallVec<Block, 16> = SmallVec::new();
         pending.push(from);
         while let Some(state) = pending.pop() {
             if state == to {

@@ -62,7 +62,10 @@ fn errors_point_at_their_cause() {
     assert_refused("define void @f() ^{ ret void", "never closed");
     assert_refused("@a = global i8 0 ^@a = global i8 0", "defined twice");
     assert_refused("@a = global [2 x i8] ^[i8 1]", "1 elements cannot have type '[2 x i8]'");
-    assert_refused("@a = global float ^0.1", "not an exact constant");
+    for literal in ["1.0e39", "1.0e-50", "0x3FB999999999999A", "f0x100000000", "+snan(0x0)", "+nan(0x400000)"] {
+        assert_refused(&format!("@a = global float ^{literal}"), "not a constant of type 'float'");
+    }
+    assert_refused("declare void @f() ^noipa", "LLVM 22 cannot express");
     assert_refused("@a = global ptr addrspace(1) ^@a", "cannot have type");
     assert_refused("declare void @f() ^\"key\"=\"a\\00b\"", "cannot hold a zero byte");
     assert_refused("@a = global i8 ^zext (i32 1 to i8)", "fold to a number");

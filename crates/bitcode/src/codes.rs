@@ -23,13 +23,14 @@ codes! {
     identification { PRODUCER = 1, EPOCH = 2 }
     module {
         VERSION = 1, TRIPLE = 2, DATA_LAYOUT = 3, ASM = 4, SECTION = 5, VARIABLE = 7, FUNCTION = 8, GC = 11, COMDAT = 12,
-        NAMES_OFFSET = 13, ALIAS = 14, SOURCE_FILENAME = 16, HASH = 17, IFUNC = 18,
+        NAMES_OFFSET = 13, ALIAS = 14, SOURCE_FILENAME = 16, HASH = 17, IFUNC = 18, ASM_PROPERTY = 19, GUIDS = 20,
     }
     attribute { LIST = 2, GROUP = 3 }
+    newer_attribute { DEAD_ON_RETURN = 103, DENORMALS = 106, NO_OUTLINE = 107, FLATTEN = 108, NO_IPA = 109 }
     attribute_form { FLAG = 0, INT = 1, KEY = 3, KEY_VALUE = 4, TYPE = 6, RANGE = 7, RANGE_LIST = 8 }
     types {
         COUNT = 1, OPAQUE = 6, INTEGER = 7, TYPED_POINTER = 8, ARRAY = 11, VECTOR = 12, X86_MMX = 17, STRUCT = 18,
-        NAME = 19, NAMED_STRUCT = 20, FUNCTION = 21, POINTER = 25, TARGET = 26,
+        NAME = 19, NAMED_STRUCT = 20, FUNCTION = 21, POINTER = 25, TARGET = 26, BYTE = 27,
     }
     constant {
         SET_TYPE = 1, NULL = 2, UNDEF = 3, INTEGER = 4, WIDE_INTEGER = 5, FLOAT = 6, AGGREGATE = 7, STRING = 8,
@@ -60,6 +61,8 @@ pub const ONLY_RECORD: u32 = 1;
 pub const FUNCTION_ATTRIBUTES: u64 = u32::MAX as u64;
 /// The top byte of a `memory` attribute, since it has known `errnomem`.
 pub const MEMORY_VERSION: u64 = 1 << 56;
+/// That of LLVM 23, which has the same bits below it.
+pub const NEWER_MEMORY_VERSION: u64 = 2 << 56;
 /// Precedes an operand of a bundle that is metadata.
 pub const BUNDLED_METADATA: u64 = 1 << 31;
 pub const EXPRESSION_VERSION: u64 = 3;

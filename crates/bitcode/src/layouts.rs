@@ -54,6 +54,8 @@ pub struct Layout {
     pub header_flag: Option<Field>,
     /// A record may stop early: later releases add cells at the end.
     pub cells: &'static [Cell],
+    /// How many LLVM 23 added after those. They are dropped.
+    pub newer_cells: usize,
 }
 
 macro_rules! cell {
@@ -77,8 +79,15 @@ macro_rules! layouts {
     };
 }
 
-const BARE: Layout =
-    Layout { kind: NodeKind::Tuple, code: 0, version: 0, sizes_are_metadata: 0, header_flag: None, cells: &[] };
+const BARE: Layout = Layout {
+    kind: NodeKind::Tuple,
+    code: 0,
+    version: 0,
+    sizes_are_metadata: 0,
+    header_flag: None,
+    cells: &[],
+    newer_cells: 0,
+};
 
 layouts! {
     Location = 7; [Line Column (ZeroBased(Scope)) InlinedAt IsImplicitCode AtomGroup AtomRank]
@@ -110,10 +119,10 @@ layouts! {
     Namespace = 24, header_flag Some(ExportSymbols); [Scope Name]
     AssignId = 47; []
     Subrange = 13, version 4; [Count LowerBound UpperBound Stride]
-    BasicType = 15, sizes_are_metadata 2; [Tag Name Size Align Encoding Flags NumExtraInhabitants DataSize]
+    BasicType = 15, sizes_are_metadata 2, newer_cells 3; [Tag Name Size Align Encoding Flags NumExtraInhabitants DataSize]
     File = 16; [Filename Directory ChecksumKind Checksum Source]
     Label = 40, header_flag Some(IsArtificial); [Scope Name File Line Column (Absent(CoroSuspendIdx, u64::MAX))]
-    CompileUnit = 20; [
+    CompileUnit = 20, newer_cells 1; [
         (Cell::Language) File Producer IsOptimized Flags RuntimeVersion SplitDebugFilename EmissionKind Enums
         RetainedTypes (Cell::Unused) Globals Imports DwoId Macros SplitDebugInlining DebugInfoForProfiling NameTableKind
         RangesBaseAddress Sysroot Sdk SourceLanguageVersion
@@ -125,7 +134,7 @@ layouts! {
     SubrangeType = 48, sizes_are_metadata 2; [
         Name File Line Scope Size Align Flags BaseType LowerBound UpperBound Stride Bias
     ]
-    FixedPointType = 49, sizes_are_metadata 2; [
+    FixedPointType = 49, sizes_are_metadata 2, newer_cells 3; [
         Tag Name Size Align Encoding Flags Kind Factor (Cell::Wide(Numerator)) (Cell::Wide(Denominator))
     ]
     StringType = 41, sizes_are_metadata 2; [

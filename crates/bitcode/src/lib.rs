@@ -19,8 +19,8 @@ pub enum Error {
     Limit(Box<str>),
     /// The file may be sound, but this reader does not know the form that it uses.
     #[error(
-        "cannot read this bitcode, written by {producer}: {problem}. Bitcode from LLVM 15 to 22 is supported: \
-         produce it with one of those, or convert it with 'llvm-as' or 'opt' from LLVM 22"
+        "cannot read this bitcode, written by {producer}: {problem}. Bitcode from LLVM 15 to 23 is supported: \
+         produce it with one of those, or convert it with 'llvm-as' or 'opt' from one"
     )]
     Unsupported { problem: Box<str>, producer: Box<str> },
 }
@@ -36,6 +36,11 @@ fn corrupt<T>(problem: impl Into<Box<str>>) -> Result<T> {
 #[cold]
 fn beyond_limit<T>(problem: impl Into<Box<str>>) -> Result<T> {
     Err(Box::new(Error::Limit(problem.into())))
+}
+
+#[cold]
+fn newer_than_output<T>(what: &str) -> Result<T> {
+    beyond_limit(format!("it has {what}, which LLVM 22 cannot express"))
 }
 
 /// The producer is filled in on the way out.

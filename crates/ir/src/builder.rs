@@ -75,7 +75,7 @@ impl Builder<'_> {
     }
 
     pub fn gep(&mut self, source: Type, flags: Flags, pointer: Value, indices: &[Value]) -> Value {
-        let operands: SmallVec<[Value; 8]> = std::iter::once(pointer).chain(indices.iter().copied()).collect();
+        let operands: SmallVec<Value, 8> = std::iter::once(pointer).chain(indices.iter().copied()).collect();
         let shape = operands.iter().map(|operand| self.body.ty(*operand)).find(|ty| ty.is_vector());
         let (cx, ty) = (self.body.cx(), self.body.ty(pointer));
         let ty = shape.map_or(ty, |shape| cx.with_scalar_type(shape, cx.scalar_type(ty)));
@@ -119,7 +119,7 @@ impl Builder<'_> {
         let header = &globals[callee];
         let convention = header.as_function().map_or(0, |info| info.calling_convention);
         let op = Op::call(header.value_type, globals.cx().signature(header.value_type).0);
-        let operands: SmallVec<[Value; 8]> = std::iter::once(callee.into()).chain(args.iter().copied()).collect();
+        let operands: SmallVec<Value, 8> = std::iter::once(callee.into()).chain(args.iter().copied()).collect();
         self.inst(op.with_calling_convention(convention), &operands)
     }
 

@@ -143,12 +143,14 @@ impl<'m> Env<'m> {
         }
     }
 
-    /// Whether an instruction ends, normally or by unwinding. A volatile store may halt the program.
+    /// Whether an instruction ends, normally or by unwinding. A volatile access may halt the program.
     #[inline]
     pub fn will_return(self, body: &Body, inst: Inst) -> bool {
         match body.opcode(inst) {
-            Opcode::Call | Opcode::Invoke | Opcode::CallBr => self.call_has(body, inst, Attr::WillReturn),
-            Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => !body.op(inst).is_volatile(),
+            Opcode::Call | Opcode::Invoke | Opcode::CallBr => {
+                self.call_has(body, inst, Attr::WillReturn) && !body.is_volatile_range(inst)
+            }
+            Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => !body.op(inst).is_volatile(),
             _ => true,
         }
     }

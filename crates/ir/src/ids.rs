@@ -48,29 +48,35 @@ macro_rules! id {
 id!(
     /// An instruction of one body. Ids are given out in the order of creation, and not reused.
     #[derive(PartialOrd, Ord)]
-    Inst, "inst"
+    Inst,
+    "inst"
 );
 id!(
     /// A basic block of one body.
     #[derive(PartialOrd, Ord)]
-    Block, "block"
+    Block,
+    "block"
 );
 id!(
     /// One operand of one instruction.
-    Use, "use"
+    Use,
+    "use"
 );
 id!(
     /// A debug record of one body.
-    RecordId, "record"
+    RecordId,
+    "record"
 );
 id!(
     /// A natural loop of one [`LoopNest`](crate::LoopNest). Parents come before their children.
     #[derive(PartialOrd, Ord)]
-    Loop, "loop"
+    Loop,
+    "loop"
 );
 id!(
     /// A function, variable, alias or ifunc. Ids of globals that passes add depend on thread timing.
-    GlobalId, "global"
+    GlobalId,
+    "global"
 );
 
 /// A total map from ids: it reads as a default where nothing was written, and grows when written.
@@ -127,7 +133,7 @@ impl<K: Id, V: Clone> IndexMut<K> for IdMap<K, V> {
 /// A set of ids as bits. It grows on demand, and allocates nothing for ids below 256.
 #[derive(Clone, Debug)]
 pub struct IdSet<K> {
-    words: smallvec::SmallVec<[u64; 4]>,
+    words: smallvec::SmallVec<u64, 4>,
     key: PhantomData<K>,
 }
 
@@ -140,7 +146,7 @@ impl<K> Default for IdSet<K> {
 impl<K: Id> IdSet<K> {
     /// Reserves room for ids below `bound`.
     pub fn new(bound: usize) -> Self {
-        Self { words: smallvec::smallvec![0; bound.div_ceil(64)], key: PhantomData }
+        Self { words: smallvec::from_elem(0, bound.div_ceil(64)), key: PhantomData }
     }
 
     #[inline]

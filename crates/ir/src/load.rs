@@ -188,7 +188,7 @@ pub enum DebugOperand {
     Metadata(Md),
     Value(Value),
     /// A `!DIArgList`.
-    List(SmallVec<[Value; 2]>),
+    List(SmallVec<Value, 2>),
 }
 
 impl DebugOperand {
@@ -198,9 +198,7 @@ impl DebugOperand {
 
     fn value(&self, cx: &Context) -> Option<Value> {
         match *self {
-            DebugOperand::Metadata(md) => {
-                Some(cx.md_as_value(md).unwrap_or(Value::metadata(md))).filter(|_| md.is_some())
-            }
+            DebugOperand::Metadata(md) => md.is_some().then(|| cx.md_as_value(md).unwrap_or(Value::metadata(md))),
             DebugOperand::Value(value) => Some(value),
             DebugOperand::List(_) => None,
         }
@@ -242,7 +240,7 @@ pub fn debug_record(cx: &Context, kind: &[u8], operands: &[DebugOperand], loc: D
     };
     let (mut values, is_list) = match location {
         DebugOperand::List(values) => (values.clone(), true),
-        single => (smallvec::smallvec![single.value(cx)?], false),
+        single => ([single.value(cx)?].into(), false),
     };
     values.extend(address);
     Some(DebugRecord { kind, variable: variable.node()?, expression, loc, values, is_list })

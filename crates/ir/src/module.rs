@@ -55,11 +55,20 @@ impl Module {
         self.cx().set_target(target)
     }
 
-    /// Makes the types and attributes so far quicker to read. Does nothing while a body or a reader holds the context.
-    pub fn settle_context(&mut self) {
-        if let Some(cx) = Arc::get_mut(&mut self.globals.cx) {
-            cx.settle();
-        }
+    /// Makes the types and attributes so far quicker to read.
+    ///
+    /// # Panics
+    /// If the context has another handle than the reader's, which is given back.
+    pub fn settle_context(&mut self, handle: Arc<Context>) -> Arc<Context> {
+        drop(handle);
+        Arc::get_mut(&mut self.globals.cx).expect("only bodies share a context").settle();
+        self.globals.cx.clone()
+    }
+
+    /// Adds assembly at the level of the module, and ends its last line.
+    pub fn append_inline_asm(&mut self, lines: &[u8]) {
+        self.inline_asm.extend_from_slice(lines);
+        self.inline_asm.extend(lines.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
     }
 
     /// Makes a function a definition, or with `None` a declaration. Returns the body that it had.
@@ -245,8 +254,8 @@ impl Globals {
         self.cx.text(self[id].name)
     }
 
-    fn facts(&self, global: &Global) -> u32 {
-        let name = self.cx.bytes(global.name);
+    fn facts(&self, global: &Global, name: Symbol) -> u32 {
+        let name = self.cx.bytes(name);
         let intrinsic = global.is_function().then(|| Intrinsic::from_name(name)).flatten();
         let code =
             if name.starts_with(b"llvm.") { intrinsic.map_or(OTHER_RESERVED_NAME, |known| known as u8) } else { 0 };
@@ -260,7 +269,7 @@ impl Globals {
     }
 
     fn new_id(&self, global: &Global) -> GlobalId {
-        GlobalId::from_index(self.cx.global_facts.push(AtomicU32::new(self.facts(global))))
+        GlobalId::from_index(self.cx.global_facts.push(AtomicU32::new(self.facts(global, global.name))))
     }
 
     /// Adds a global last. If its name is taken, it gets a numeric suffix.
@@ -285,8 +294,7 @@ impl Globals {
     pub fn rename(&mut self, id: GlobalId, name: Symbol) {
         self.adopt_requested();
         self.by_name.remove(&self.list[id.index()].name);
-        self[id].name = name;
-        self.cx.global_facts[id.index()].store(self.facts(&self[id]), Relaxed);
+        self.cx.global_facts[id.index()].store(self.facts(&self[id], name), Relaxed);
         self[id].name = self.claim_name(name, id);
     }
 

@@ -198,10 +198,5 @@ fn dominates(body: &Body, def: Inst, user: Inst, block: Block, index: usize) -> 
         let (normal, unwind) = body.invoke_targets(def);
         normal == unwind
     };
-    // Going by the slot would fetch the use lists, which nothing else here reads.
-    let is_dominated = || match body.is_phi(user) {
-        true => body.dominators().dominates_use(body, def, body.use_of(user, index)),
-        false => body.dominators().value_dominates(body, def, user),
-    };
-    Ok(both_edges_agree || is_dominated())
+    Ok(both_edges_agree || body.dominators().dominates_use_by(body, def, user, body.use_of(user, index)))
 }

@@ -45,22 +45,27 @@ fn run_cargo(args: &[OsString]) -> Result<ExitCode, Failure> {
     };
     let cargo = env::var_os("CARGO").unwrap_or("cargo".into());
     let mut args = args.to_vec();
-    let ordinary_folder = match take_option(&mut args, "--target-dir") {
-        Some(folder) => folder.into(),
-        None => target_folder(&cargo, take_option(&mut args.clone(), "--manifest-path"))?,
-    };
+    let manifest = ["--manifest-path", "-m"].into_iter().find_map(|name| take_option(&mut args.clone(), name));
+    let [target_folder, build_folder] = ordinary_folders(&cargo, manifest)?;
+    let mut run = Command::new(cargo);
+    if build_folder != target_folder {
+        run.env("CARGO_BUILD_BUILD_DIR", build_folder.join("ferropt"));
+    }
+    let target_folder = take_option(&mut args, "--target-dir").map_or(target_folder, PathBuf::from);
+    run.arg(command).arg("--target-dir").arg(target_folder.join("ferropt")).args(args);
     let own = own_path()?;
     let inner = env::var_os("RUSTC_WRAPPER").filter(|inner| Path::new(inner) != own).unwrap_or_default();
-    let mut run = Command::new(cargo);
-    run.arg(command).arg("--target-dir").arg(ordinary_folder.join("ferropt")).args(args);
     Err(run.env("RUSTC_WRAPPER", own).env(INNER_WRAPPER, inner).exec().into())
 }
 
-fn target_folder(cargo: &OsStr, manifest: Option<OsString>) -> Result<PathBuf, Failure> {
+/// Where cargo puts finished artifacts, and where intermediate ones.
+fn ordinary_folders(cargo: &OsStr, manifest: Option<OsString>) -> Result<[PathBuf; 2], Failure> {
     let mut query = Command::new(cargo);
     query.args(["metadata", "--no-deps", "--format-version=1"]).stderr(Stdio::inherit());
     let answer = query.args(manifest.iter().flat_map(|manifest| [OsStr::new("--manifest-path"), manifest])).output()?;
-    let metadata: Option<serde_json::Value> = serde_json::from_slice(&answer.stdout).ok();
-    let folder = metadata.as_ref().and_then(|metadata| metadata["target_directory"].as_str());
-    folder.map(PathBuf::from).ok_or_else(|| Failure::input("cargo cannot describe this project"))
+    let metadata: serde_json::Value = serde_json::from_slice(&answer.stdout).unwrap_or_default();
+    match ["target_directory", "build_directory"].map(|key| metadata[key].as_str()) {
+        [Some(target), Some(build)] => Ok([target.into(), build.into()]),
+        _ => Err(Failure::input("cargo cannot describe this project")),
+    }
 }

@@ -15,10 +15,14 @@ pub const LINKER: &str = "FERROPT_LINKER";
 const PASSES: &str = "FERROPT_PASSES";
 const LLD: &str = "FERROPT_LLD";
 
+/// Those whose bitcode ferropt reads, and that read ferropt's.
+const LLVM_RELEASES: [&str; 2] = ["22", "23"];
+
 /// Code generation options that need LLVM's own pipeline, or objects from rustc itself.
-const UNSAFE_OPTIONS: [&str; 11] = [
+const UNSAFE_OPTIONS: [&str; 12] = [
     "profile-generate",
     "profile-use",
+    "profile-sample-use",
     "instrument-coverage",
     "passes",
     "llvm-args",
@@ -132,11 +136,13 @@ fn toolchain_lld(rustc: &OsStr) -> Result<PathBuf, String> {
     };
     let lld = sysroot.join(format!("lib/rustlib/{host}/bin/rust-lld"));
     let mut libraries = sysroot.join("lib").read_dir().into_iter().flatten().flatten();
-    let has_our_llvm = libraries.any(|library| library.file_name().as_encoded_bytes().starts_with(b"libLLVM.so.22."));
-    if is_supported(&host) && has_our_llvm && lld.exists() {
-        Ok(lld)
-    } else {
-        Err("ferropt needs a toolchain from rustup with LLVM 22, on Linux".into())
+    let release = libraries.find_map(|library| {
+        Some(library.file_name().to_str()?.strip_prefix("libLLVM.so.")?.split('.').next()?.to_owned())
+    });
+    match release.filter(|_| is_supported(&host) && lld.exists()) {
+        Some(release) if LLVM_RELEASES.contains(&release.as_str()) => Ok(lld),
+        Some(release) => Err(format!("its LLVM is {release}, and ferropt needs {}", LLVM_RELEASES.join(" or "))),
+        None => Err("ferropt needs a toolchain from rustup, on Linux".into()),
     }
 }
 

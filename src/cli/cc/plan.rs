@@ -75,7 +75,7 @@ pub fn job(rest: &mut &[u8]) -> Option<Job> {
         *rest = bytes.as_slice();
         words.push(OsString::from_vec(word));
     }
-    *rest = rest.strip_prefix(b"\n").unwrap_or(rest);
+    *rest = rest.trim_prefix(b"\n");
     let mut words = words.into_iter();
     Some(Job { program: words.next()?, args: words.collect() })
 }

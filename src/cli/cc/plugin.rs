@@ -21,8 +21,8 @@ const SOCKET: c_int = 0;
 const SHUT_WR: c_int = 1;
 
 unsafe extern "C" {
-    fn read(descriptor: c_int, bytes: *mut u8, count: usize) -> isize;
-    fn write(descriptor: c_int, bytes: *const u8, count: usize) -> isize;
+    fn read(descriptor: c_int, bytes: *mut c_void, count: usize) -> isize;
+    fn write(descriptor: c_int, bytes: *const c_void, count: usize) -> isize;
     fn shutdown(descriptor: c_int, direction: c_int) -> c_int;
     fn _exit(status: c_int) -> !;
     fn abort() -> !;
@@ -57,7 +57,9 @@ pub struct Plugin {
 pub extern "C" fn load() -> Plugin {
     // SAFETY: both calls get one valid byte.
     unsafe {
-        if write(SOCKET, &0, 1) != 1 || read(SOCKET, &mut 0, 1) != 1 {
+        let mut signal = 0u8;
+        let signal = (&raw mut signal).cast();
+        if write(SOCKET, signal, 1) != 1 || read(SOCKET, signal, 1) != 1 {
             _exit(1);
         }
     }

@@ -70,7 +70,7 @@ fn is_safe(flag: &str) -> bool {
     let Some(feature) = flag.strip_prefix("-f") else {
         return flag == "-disable-llvm-verifier" || !UNSAFE_FLAGS.split(' ').any(|start| flag.starts_with(start));
     };
-    let feature = feature.strip_prefix("no-").unwrap_or(feature);
+    let feature = feature.trim_prefix("no-");
     SAFE_FEATURES
         .split(' ')
         .any(|safe| safe.strip_suffix('*').map_or(feature == safe, |start| feature.starts_with(start)))

@@ -89,14 +89,16 @@ impl Library {
 
 impl Program {
     /// The whole program as one bitcode module that no LLVM optimization has touched. Built once, then kept.
-    pub fn module(&self, debug_info: bool) -> Result<PathBuf> {
+    pub fn module(&self, debug_info: bool, ferropt: &Path) -> Result<PathBuf> {
         let path = cache_folder().join(format!("{}{}.bc", self.name, if debug_info { ".debug" } else { "" }));
         if !path.exists() {
             eprintln!("Compiling {}", self.name);
             fs::create_dir_all(cache_folder())?;
             let scratch = tempfile::tempdir_in(cache_folder())?;
-            let front_end = if self.language == "Rust" { Self::run_cargo } else { Self::run_clang };
-            let parts = front_end(self, scratch.path(), debug_info)?;
+            let parts = match self.language {
+                "Rust" => self.run_cargo(scratch.path(), debug_info, ferropt)?,
+                _ => self.run_clang(scratch.path(), debug_info)?,
+            };
             let linked = scratch.path().join("linked");
             output(Command::new("llvm-link-22").args(parts).arg("-o").arg(&linked))?;
             fs::rename(linked, &path)?;
@@ -147,7 +149,7 @@ impl Program {
         Ok(modules)
     }
 
-    fn run_cargo(&self, scratch: &Path, debug_info: bool) -> Result<Vec<PathBuf>> {
+    fn run_cargo(&self, scratch: &Path, debug_info: bool, ferropt: &Path) -> Result<Vec<PathBuf>> {
         let flags = "--emit=llvm-bc -Cno-prepopulate-passes -Ccodegen-units=1 -Cprefer-dynamic";
         // Naming the target keeps the flags away from build scripts.
         let host = rustc_prints("host-tuple")?;
@@ -155,11 +157,18 @@ impl Program {
         cargo.args(["build", "--quiet", "--release", "--target", &host, "--target-dir"]).arg(scratch);
         cargo.env("RUSTFLAGS", format!("{flags} -Cdebuginfo={}", if debug_info { 2 } else { 0 }));
         output(cargo.current_dir(&self.folder))?;
-        files_with_extension(&scratch.join(host).join("release/deps"), &["bc"])
+        let found = output(Command::new("find").arg(scratch.join(host)).args(["-name", "*.bc"]))?;
+        let mut modules: Vec<PathBuf> = found.lines().map(PathBuf::from).collect();
+        modules.sort();
+        // LLVM 22's tools cannot read rustc's bitcode. With no passes, ferropt only converts it.
+        for module in &modules {
+            output(Command::new(ferropt).arg(module).arg("-o").arg(module).current_dir(scratch))?;
+        }
+        Ok(modules)
     }
 }
 
-fn rustc_prints(what: &str) -> Result<String> {
+pub fn rustc_prints(what: &str) -> Result<String> {
     Ok(output(Command::new("rustc").args(["--print", what]))?.trim().to_owned())
 }
 

@@ -44,7 +44,7 @@ pub struct Usage {
 }
 
 pub fn compare(program: &Program, tool: &Path, options: &Options) -> Result<Row> {
-    let input = program.module(options.debug_info)?;
+    let input = program.module(options.debug_info, tool)?;
     let scratch = tempfile::tempdir()?;
     let [theirs, serial, parallel] = ["llvm.bc", "serial.bc", "parallel.bc"].map(|name| scratch.path().join(name));
     let optimize = |optimizer, result| {

@@ -44,13 +44,13 @@ pub fn run(arguments: &[String]) -> Result {
     }
     let options = parse_options(arguments)?;
     let programs = corpus::programs(&options.programs)?;
+    let tool = options.tool.clone().map_or_else(build_release, Ok)?;
     if options.only_modules {
         for program in &programs {
-            println!("{}", program.module(options.debug_info)?.display());
+            println!("{}", program.module(options.debug_info, &tool)?.display());
         }
         return Ok(());
     }
-    let tool = options.tool.clone().map_or_else(build_release, Ok)?;
     let mut rows = Vec::new();
     for program in &programs {
         eprintln!("Measuring {}", program.name);
@@ -82,7 +82,7 @@ fn parse_options(arguments: &[String]) -> Result<Options> {
                 options.repeat =
                     count.parse().ok().filter(|&count| count > 0).ok_or("--repeat takes a positive number")?;
             }
-            Some(("--tool", path)) => options.tool = Some(path.into()),
+            Some(("--tool", path)) => options.tool = Some(fs::canonicalize(path)?),
             Some(("--chart", path)) => options.chart = path.into(),
             None if argument == "--debug" => options.debug_info = true,
             None if argument == "--modules" => options.only_modules = true,

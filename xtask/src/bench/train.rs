@@ -1,5 +1,6 @@
 //! Renews the profile that guides release builds.
 
+use std::path::Path;
 use std::process::Command;
 
 use super::corpus;
@@ -22,18 +23,24 @@ pub fn run(arguments: &[String]) -> Result {
     if !arguments.is_empty() {
         return Err("Usage: cargo xtask train".into());
     }
+    // Only rustc's own LLVM reads its counts.
+    let profdata = Path::new(&corpus::rustc_prints("target-libdir")?).with_file_name("bin/llvm-profdata");
+    if !profdata.exists() {
+        return Err("training needs llvm-profdata: run 'rustup component add llvm-tools'".into());
+    }
     let (root, scratch) = (project_root(), tempfile::tempdir()?);
     let mut build = Command::new("cargo");
     build.args(["build", "--release", "--bin", "ferropt", "--target-dir", "target/training"]);
     output(build.env("FERROPT_TRAINING", "1").current_dir(root))?;
+    let tool = root.join("target/training/release/ferropt");
     let ferropt = || {
-        let mut ferropt = Command::new(root.join("target/training/release/ferropt"));
+        let mut ferropt = Command::new(&tool);
         // Threads would lose counts to one another.
         ferropt.arg("-j1").env("LLVM_PROFILE_FILE", "counts/%m.profraw").current_dir(scratch.path());
         ferropt
     };
     for program in corpus::programs(&PROGRAMS.map(String::from))? {
-        let (plain, debug) = (program.module(false)?, program.module(true)?);
+        let (plain, debug) = (program.module(false, &tool)?, program.module(true, &tool)?);
         // What counts as hot is relative, and reading debug info as text would drown the passes.
         for pipeline in PIPELINES {
             output(ferropt().arg(&plain).args([pipeline, "-o", "out.bc"]))?;
@@ -44,7 +51,7 @@ pub fn run(arguments: &[String]) -> Result {
             output(ferropt().args(["in.ll", "-O1", "-S", "-o", "out.ll"]))?;
         }
     }
-    let mut merge = Command::new("llvm-profdata-22");
+    let mut merge = Command::new(profdata);
     merge.args(["merge", "--sparse", "counts", "-o"]).arg(root.join("pgo/ferropt.profdata"));
     output(merge.current_dir(scratch.path())).map(drop)
 }

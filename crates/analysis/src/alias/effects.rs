@@ -164,7 +164,7 @@ impl AliasAnalysis<'_> {
                 });
                 return when(!is_safe, ModRef::READ_WRITE);
             }
-            Some(intrinsic) if intrinsic.is_mem_transfer() || intrinsic.is_memset() => {
+            Some(intrinsic) if intrinsic.writes_range() => {
                 let writes = wanted.writes()
                     && self.written_by(body, call).is_some_and(|own| self.may_alias(body, &own, location));
                 let reads = wanted.reads() && intrinsic.is_mem_transfer() && {

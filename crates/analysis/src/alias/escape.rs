@@ -49,7 +49,7 @@ const EXACT_SITES: usize = 4;
 struct Region {
     zones: Zones,
     /// The first of the instructions in each of a few blocks.
-    sites: SmallVec<[Inst; EXACT_SITES]>,
+    sites: SmallVec<Inst, EXACT_SITES>,
 }
 
 #[derive(Clone, Default)]
@@ -208,7 +208,7 @@ impl AliasAnalysis<'_> {
     fn find_escapes(&mut self, body: &Body, object: Value) -> usize {
         let env = self.env;
         let mut escapes = Escapes::default();
-        let mut sites: SmallVec<[(Inst, bool); 8]> = SmallVec::new();
+        let mut sites: SmallVec<(Inst, bool), 8> = SmallVec::new();
         let is_complete = capture::walk_uses(env, body, object, |slot, captures| {
             let user = body.user(slot);
             // The result of a call is not traced back to its arguments, so being returned by one is an escape.

@@ -129,7 +129,7 @@ impl AliasAnalysis<'_> {
         if body.opcode(inst) == Opcode::Store {
             return Some(self.location(body, inst));
         }
-        body.intrinsic(inst).filter(|intrinsic| intrinsic.is_mem_transfer() || intrinsic.is_memset())?;
+        body.intrinsic(inst).filter(|intrinsic| intrinsic.writes_range())?;
         Some(self.locate_for(body, inst, body.arg(inst, 0), Size::of_length(body, body.arg(inst, 2))))
     }
 

@@ -191,7 +191,7 @@ impl<'m> AliasAnalysis<'m> {
         if !self.is_stable(body, a.root, across) {
             return false;
         }
-        let mut terms: SmallVec<[(Term, i128); 4]> = b.terms().iter().map(|term| (*term, term.scale.into())).collect();
+        let mut terms: SmallVec<(Term, i128), 4> = b.terms().iter().map(|term| (*term, term.scale.into())).collect();
         let from_b = terms.len();
         for term in a.terms() {
             let twin = terms[..from_b].iter_mut().find(|(other, _)| other.has_same_variable(term));
@@ -207,7 +207,7 @@ impl<'m> AliasAnalysis<'m> {
         let mut stride = terms.iter().fold(0, |stride, (_, scale)| gcd(stride, scale.unsigned_abs() as u64));
         if !is_exact {
             // Only powers of two survive wrapping around.
-            stride = (stride & stride.wrapping_neg()).min(1 << (a.width - 1));
+            stride = stride.isolate_lowest_one().min(1 << (a.width - 1));
         }
         if let (Some(a_size), Some(b_size), 2..) = (a_size, b_size, stride) {
             let remainder = constant.rem_euclid(stride.into());

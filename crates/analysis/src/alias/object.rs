@@ -2,7 +2,7 @@
 
 use ferropt_ir::attributes::ModRef;
 use ferropt_ir::{Attr, Attrs, Body, Env, GlobalKind, Inst, Opcode, Value, ValueKind};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::AliasAnalysis;
 use crate::capture;
@@ -54,7 +54,7 @@ pub struct Object {
     pub origin: Origin,
 }
 
-pub(super) type Choices = SmallVec<[Object; MAX_CHOICES]>;
+pub(super) type Choices = SmallVec<Object, MAX_CHOICES>;
 
 /// The operand that an instruction's result points into, whatever the offset.
 #[inline]
@@ -108,7 +108,7 @@ impl AliasAnalysis<'_> {
     /// The object behind a phi or a select: the only one, or else a [`Origin::Choice`] if there are few.
     pub(super) fn merged_object(&mut self, body: &Body, merge: Inst) -> Object {
         let whole = |origin| Object { value: merge.into(), origin };
-        let mut seen: SmallVec<[Value; MERGE_BUDGET]> = smallvec![merge.into()];
+        let mut seen: SmallVec<Value, MERGE_BUDGET> = [merge.into()].into();
         let mut choices = Choices::new();
         let mut next = 0;
         while let Some(&value) = seen.get(next) {

@@ -21,7 +21,7 @@ pub use self::webs::single_valued_phis;
 const FEW_PHIS: usize = 8;
 
 /// Instructions that compute the same, if the optional flags and the attachments of each are weakened to those of all.
-pub type Class = SmallVec<[Inst; 2]>;
+pub type Class = SmallVec<Inst, 2>;
 
 /// Whether an instruction other than a phi gives equal results for equal operands.
 #[inline]
@@ -66,7 +66,7 @@ fn fingerprint(body: &Body, value: Value, is_deep: bool) -> u64 {
 /// The phis that share their fingerprint with another of their block.
 fn suspects(body: &Body) -> Vec<Inst> {
     let mut found = Vec::new();
-    let mut prints: SmallVec<[(u64, Inst); 16]> = SmallVec::new();
+    let mut prints: SmallVec<(u64, Inst), 16> = SmallVec::new();
     for block in (1..body.block_bound()).map(Block::from_index).filter(|block| !body.preds(*block).is_empty()) {
         if body.first_phi(block).and_then(|phi| body.next_phi(phi)).is_none() {
             continue;

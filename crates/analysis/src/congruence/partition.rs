@@ -108,7 +108,7 @@ impl Partition {
             signatures.push((first..words.len(), inst));
         }
         signatures.sort_unstable_by(|left, right| words[left.0.clone()].cmp(&words[right.0.clone()]));
-        let mut pieces: SmallVec<[Range<usize>; 8]> = SmallVec::new();
+        let mut pieces: SmallVec<Range<usize>, 8> = SmallVec::new();
         let mut position = start;
         for group in signatures.chunk_by(|left, right| words[left.0.clone()] == words[right.0.clone()]) {
             pieces.push(position..position + group.len());
@@ -121,7 +121,7 @@ impl Partition {
         let largest = (0..pieces.len()).max_by_key(|index| pieces[*index].len()).expect("a class has members");
         let kept = pieces.swap_remove(largest);
         self.parts[class] = Part { start: kept.start, end: kept.end, stale: 0 };
-        let mut moved: SmallVec<[Inst; 16]> = SmallVec::new();
+        let mut moved: SmallVec<Inst, 16> = SmallVec::new();
         for piece in pieces {
             for position in piece.clone() {
                 self.node(self.members[position]).class = self.parts.len() as u32;

@@ -1,7 +1,7 @@
 //! Webs of phis that pass one value round and round.
 
 use ferropt_ir::{Block, Body, IdMap, Inst, Opcode, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::flow::{Flow, Origin};
 
@@ -10,7 +10,7 @@ const WEB_BUDGET: usize = 24;
 
 /// Whether `phi` may be in a web that only `source` enters.
 fn may_carry_only(body: &Body, phi: Inst, source: Value) -> bool {
-    let mut web: SmallVec<[Inst; WEB_BUDGET]> = smallvec![phi];
+    let mut web: SmallVec<Inst, WEB_BUDGET> = [phi].into();
     let mut next = 0;
     while let Some(&member) = web.get(next) {
         for value in body.incoming_values(member).filter(|value| *value != source) {

@@ -20,7 +20,7 @@ const MAX_ROUNDS: u32 = 4;
 struct Search {
     steps: u32,
     /// The phis whose entries are being looked at.
-    guesses: SmallVec<[Guess; 4]>,
+    guesses: SmallVec<Guess, 4>,
 }
 
 struct Guess {
@@ -470,7 +470,7 @@ impl Query<'_> {
 /// for leading bits that held.
 fn weakened(guess: KnownBits, found: KnownBits) -> KnownBits {
     let lost = guess.known() & !found.known();
-    let below = (lost & lost.wrapping_neg()) - 1;
+    let below = lost.isolate_lowest_one() - 1;
     let leading = if found.sign_bits() == guess.sign_bits() { found.sign_bits() } else { 1 };
     found.only(below | KnownBits::unknown(found.width).with_leading_ones(leading).ones)
 }

@@ -139,7 +139,7 @@ impl KnownBits {
 
     #[inline]
     pub fn max_leading_zeros(self) -> u32 {
-        self.width - (128 - self.ones.leading_zeros())
+        self.width - self.ones.bit_width()
     }
 
     #[inline]
@@ -189,7 +189,7 @@ impl KnownBits {
     /// A number that is at most `most`.
     #[inline]
     pub fn at_most(width: u32, most: u128) -> Self {
-        Self::new(width, !low_bits(128 - most.leading_zeros()), 0)
+        Self::new(width, !low_bits(most.bit_width()), 0)
     }
 
     #[inline]

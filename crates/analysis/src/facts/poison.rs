@@ -3,7 +3,7 @@
 use super::MAX_DEPTH;
 use crate::query::Query;
 use ferropt_ir::{Attr, Attrs, Const, Context, Flags, Inst, Intrinsic, MdKind, Op, Opcode, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// How many instructions are scanned for the use that makes poison undefined behaviour.
 const MAX_SCAN: usize = 32;
@@ -196,7 +196,7 @@ impl Query<'_> {
     fn leads_to_undefined_behaviour(&self, value: Value, hazard: Hazard) -> bool {
         let body = self.body;
         let mut next = value.as_inst().map_or_else(|| body.first_inst(body.entry()), |inst| body.next_inst(inst));
-        let mut tainted: SmallVec<[Value; 8]> = smallvec![value];
+        let mut tainted: SmallVec<Value, 8> = [value].into();
         for _ in 0..MAX_SCAN {
             // Coming round to a definition again would give it a new value.
             let Some(inst) = next.filter(|&inst| !tainted.contains(&inst.into())) else { break };

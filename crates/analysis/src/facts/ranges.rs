@@ -34,7 +34,7 @@ pub fn attribute_range(attrs: &Attrs) -> Option<Range> {
 /// The `!range` of a load or a call.
 pub fn metadata_range(cx: &Context, body: &Body, inst: Inst) -> Option<Range> {
     let bound = |md| cx.as_int(cx.md_as_value(md)?);
-    let pieces = cx.md_operands(body.attachment(inst, MdKind::RANGE)?).chunks_exact(2);
+    let pieces = cx.md_operands(body.attachment(inst, MdKind::RANGE)?).as_chunks::<2>().0.iter();
     let pieces = pieces.map(|pair| Some(Range::inclusive(bound(pair[0])?, bound(pair[1])?.add_i64(-1))));
     pieces.reduce(|a, b| Some(a?.union(&b?)))?.filter(|range| Some(range.width()) == cx.scalar_int_width(body.ty(inst)))
 }

@@ -101,7 +101,7 @@ impl LibFunc {
     fn letters(self) -> (u8, &'static [u8], bool) {
         let signature = self.row().signature.as_bytes();
         let params = &signature[2..];
-        (signature[0], params.strip_suffix(b".").unwrap_or(params), params.ends_with(b"."))
+        (signature[0], params.trim_suffix(b"."), params.ends_with(b"."))
     }
 
     fn has_type(self, cx: &Context, function_type: Type, suffix: &str) -> bool {

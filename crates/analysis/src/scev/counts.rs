@@ -36,7 +36,7 @@ pub struct Exit {
 #[derive(Default)]
 pub(super) struct LoopCounts {
     /// In the order in which they run.
-    exits: SmallVec<[Exit; 2]>,
+    exits: SmallVec<Exit, 2>,
     exact: Option<Count>,
     max: Option<i128>,
 }
@@ -58,7 +58,7 @@ struct Test {
     /// Whether nothing else can take control out of the loop's CFG.
     is_only_exit: bool,
     /// Conditions that have had these values whenever the test matters.
-    known: SmallVec<[(Value, bool); 4]>,
+    known: SmallVec<(Value, bool), 4>,
 }
 
 /// Whether an instruction is something that a loop which must make progress may do forever.
@@ -140,7 +140,7 @@ impl Scev<'_> {
     fn compute_counts(&mut self, body: &Body, id: Loop) -> Option<LoopCounts> {
         let latch = self.nest.latch(body, id)?;
         let leaves = |block: &Block| body.successors(*block).any(|target| !self.nest.contains(id, target));
-        let tested: SmallVec<[Block; 4]> = self.spine(latch, id).filter(leaves).collect();
+        let tested: SmallVec<Block, 4> = self.spine(latch, id).filter(leaves).collect();
         let blocks = self.nest.blocks(id);
         let has_others =
             blocks.len() > MAX_SCANNED_BLOCKS || blocks.iter().filter(|block| leaves(block)).count() > tested.len();

@@ -101,7 +101,7 @@ fn deep_signature(body: &Body, value: Value, depth: u32) -> u64 {
 
 impl Scev<'_> {
     /// The nearest facts at a point that mention an atom.
-    pub(super) fn facts_about(&mut self, body: &Body, point: Point, atom: Atom) -> SmallVec<[Expr; MAX_FACTS]> {
+    pub(super) fn facts_about(&mut self, body: &Body, point: Point, atom: Atom) -> SmallVec<Expr, MAX_FACTS> {
         let (signature, home) = (self.atom_data(atom).signature, self.atom_data(atom).latest);
         let (mut found, mut block) = (SmallVec::new(), point.block);
         for _ in 0..MAX_DOMINATORS {
@@ -170,7 +170,7 @@ impl Scev<'_> {
         let point = Point { block, until: assume };
         let (op, left, right) = (body.op(compare), body.operand(compare, 0), body.operand(compare, 1));
         let pred = if outcome { op.pred() } else { op.pred().inverse() };
-        let mut sums: SmallVec<[Sum; 2]> = SmallVec::new();
+        let mut sums: SmallVec<Sum, 2> = SmallVec::new();
         if self.width_of(body.ty(left)).is_some() {
             let signed = (op.has(Flags::SAME_SIGN) && pred.is_unsigned()).then(|| pred.to_signed());
             for pred in std::iter::once(pred).chain(signed) {
@@ -191,7 +191,7 @@ impl Scev<'_> {
         point: Point,
         pred: Pred,
         [left, right]: [Value; 2],
-        sums: &mut SmallVec<[Sum; 2]>,
+        sums: &mut SmallVec<Sum, 2>,
     ) {
         let difference = self.difference(body, point, View::exact(pred.is_signed()), left, right);
         let opposite = difference.scaled(-1, 0);
@@ -220,7 +220,7 @@ impl Scev<'_> {
     /// Bounds that use the facts which limit a single atom, or the whole expression.
     pub(super) fn bounds_at(&mut self, body: &Body, point: Point, expr: Expr) -> Bounds {
         let sum = self.sum(expr).clone();
-        let mut facts: SmallVec<[Expr; 16]> = SmallVec::new();
+        let mut facts: SmallVec<Expr, 16> = SmallVec::new();
         sum.terms.iter().for_each(|term| facts.extend(self.facts_about(body, point, term.0)));
         let limited = |sum: &Sum, mut bounds: Bounds| {
             for fact in facts.iter().map(|fact| self.sum(*fact)).filter(|fact| fact.terms.len() == sum.terms.len()) {

@@ -23,10 +23,10 @@ struct Search {
     point: Point,
     steps_left: u32,
     /// The atoms that facts have eliminated on the way to the present goal. Bringing one back is going in circles.
-    eliminated: SmallVec<[Atom; MAX_CHAINED]>,
+    eliminated: SmallVec<Atom, MAX_CHAINED>,
 }
 
-type Inequalities = SmallVec<[Sum; 2]>;
+type Inequalities = SmallVec<Sum, 2>;
 
 impl Scev<'_> {
     /// The result of an `icmp` just before `point`, unless an operand is poison.
@@ -245,7 +245,7 @@ impl Scev<'_> {
         // The atom's own facts may help here, but its twin must not lead back to this question.
         let outer = std::mem::take(&mut search.eliminated);
         let is_clear = clear_sign.iter().zip([unsigned, signed]).any(|(side, other)| {
-            search.eliminated = SmallVec::from_slice(&[other]);
+            search.eliminated = SmallVec::from([other]);
             self.search(body, search, side)
         });
         search.eliminated = outer;
@@ -254,7 +254,7 @@ impl Scev<'_> {
 }
 
 fn facts_of(facts: [Sum; 2]) -> Inequalities {
-    SmallVec::from_buf(facts)
+    SmallVec::from(facts)
 }
 
 /// A sum without `atom` that is not negative only if `goal` is not, given that `fact` is not.

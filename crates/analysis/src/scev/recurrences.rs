@@ -45,7 +45,7 @@ impl Scev<'_> {
     pub(super) fn assuming(&mut self, body: &Body, known: &Outcomes, expr: Expr) -> Expr {
         let mut sum = self.sum(expr).clone();
         let mut constant = sum.constant;
-        sum.terms.retain(|&mut (atom, coefficient)| {
+        sum.terms.retain(|&(atom, coefficient)| {
             let AtomKind::Value(value) = self.kind(atom) else { return true };
             let outcome =
                 (body.ty(value).int_width() == Some(1)).then(|| self.outcome_given(body, known, value)).flatten();
@@ -69,7 +69,7 @@ impl Scev<'_> {
         };
         let (entering, latch) = (self.nest.entering_block(body, id)?, self.nest.latch(body, id)?);
         let (start, next) = (body.incoming_value(phi, entering), body.incoming_value(phi, latch));
-        let known: SmallVec<[(Value, bool); 4]> =
+        let known: SmallVec<(Value, bool), 4> =
             self.spine(latch, id).filter_map(|block| self.staying_outcome(body, id, block)).collect();
         let (mut added, mut budget) = (Linear::default(), MAX_CHAIN);
         let is_sum = self.find_chain(body, (phi, id), next, view, &known, &mut added, &mut budget);

@@ -10,9 +10,9 @@ const MAX_INSTRUCTIONS: usize = 24;
 
 struct Simulation {
     /// Header phis and the instructions that they and the wanted value need, each after its operands.
-    insts: SmallVec<[(Inst, Value); 8]>,
+    insts: SmallVec<(Inst, Value), 8>,
     /// For each phi, its position and its next value.
-    phis: SmallVec<[(usize, Value); 4]>,
+    phis: SmallVec<(usize, Value), 4>,
 }
 
 impl Simulation {
@@ -61,7 +61,7 @@ impl Simulation {
             let known = |operand: &Value| {
                 self.value(*operand).filter(|value| value.is_const() && !env.cx.is_undef_or_poison(*value))
             };
-            let fold = |operands: SmallVec<[Value; 4]>| match body.opcode(inst) {
+            let fold = |operands: SmallVec<Value, 4>| match body.opcode(inst) {
                 Opcode::Load => fold::load(env, operands[0], body.ty(inst)),
                 _ => fold::constant(env, body.op(inst), &operands),
             };
@@ -74,7 +74,7 @@ impl Simulation {
 
     /// Takes the backedge. Fails if no phi changes, since then nothing ever will.
     fn advance(&mut self) -> Option<()> {
-        let next: SmallVec<[Value; 4]> = self.phis.iter().map(|phi| self.value(phi.1)).collect::<Option<_>>()?;
+        let next: SmallVec<Value, 4> = self.phis.iter().map(|phi| self.value(phi.1)).collect::<Option<_>>()?;
         let changes = self
             .phis
             .iter()

@@ -24,7 +24,7 @@ pub struct Expr(u32);
 pub struct Sum {
     pub constant: i128,
     /// Sorted by atom, with no zero coefficient.
-    pub terms: SmallVec<[(Atom, i128); 3]>,
+    pub terms: SmallVec<(Atom, i128), 3>,
 }
 
 pub(super) struct SumData {
@@ -37,7 +37,7 @@ pub(super) struct SumData {
 impl Clone for Sum {
     /// Copies the terms in one piece.
     fn clone(&self) -> Self {
-        Self { constant: self.constant, terms: SmallVec::from_slice(&self.terms) }
+        Self { constant: self.constant, terms: self.terms[..].into() }
     }
 }
 
@@ -47,7 +47,7 @@ impl Sum {
     }
 
     pub fn atom(atom: Atom) -> Self {
-        Self { constant: 0, terms: SmallVec::from_slice(&[(atom, 1)]) }
+        Self { constant: 0, terms: SmallVec::from([(atom, 1)]) }
     }
 
     pub fn coefficient(&self, atom: Atom) -> i128 {
@@ -89,7 +89,7 @@ impl Sum {
     /// The bits that its largest number takes.
     pub(super) fn magnitude(&self) -> u32 {
         let all = self.terms.iter().fold(self.constant.unsigned_abs(), |all, term| all | term.1.unsigned_abs());
-        u128::BITS - all.leading_zeros()
+        all.bit_width()
     }
 }
 
@@ -100,7 +100,7 @@ pub(super) fn centered(value: i128, width: u32) -> i128 {
 
 /// `n` choose `k` modulo 2^64 at least, for `n` from 0 to 2^66.
 pub(super) fn binomial(n: i128, k: u8) -> i128 {
-    let mut factors: SmallVec<[i128; 8]> = (0..i128::from(k)).map(|step| n - step).collect();
+    let mut factors: SmallVec<i128, 8> = (0..i128::from(k)).map(|step| n - step).collect();
     for mut divisor in 2..=i128::from(k) {
         for factor in &mut factors {
             let shared = gcd(*factor, divisor);
@@ -196,7 +196,7 @@ impl Scev<'_> {
     }
 
     /// The factors of a product, or any other atom itself.
-    pub fn factors(&self, mut atom: Atom) -> SmallVec<[Atom; MAX_FACTORS]> {
+    pub fn factors(&self, mut atom: Atom) -> SmallVec<Atom, MAX_FACTORS> {
         let mut factors = SmallVec::new();
         while let AtomKind::Product(first, rest) = self.kind(atom) {
             factors.push(first);
@@ -214,7 +214,7 @@ impl Scev<'_> {
     }
 
     /// A term's order in an iteration number, and its other factors.
-    pub(super) fn split_iteration(&self, atom: Atom, id: Loop) -> (u8, SmallVec<[Atom; MAX_FACTORS]>) {
+    pub(super) fn split_iteration(&self, atom: Atom, id: Loop) -> (u8, SmallVec<Atom, MAX_FACTORS>) {
         let (mut order, mut factors) = (0, self.factors(atom));
         factors.retain(|factor| match self.kind(*factor) {
             AtomKind::Iteration(own, own_order) if own == id => {
@@ -264,7 +264,7 @@ impl Scev<'_> {
             return expr;
         }
         let mut reduced = Sum::constant(sum.constant);
-        let mut pending: SmallVec<[(Atom, i128); 8]> = sum.terms.iter().copied().collect();
+        let mut pending: SmallVec<(Atom, i128), 8> = sum.terms.iter().copied().collect();
         while let Some((atom, coefficient)) = pending.pop() {
             match wrapped(atom, coefficient).map(|inner| self.sum(inner)) {
                 Some(inner) => {
@@ -299,16 +299,16 @@ impl Scev<'_> {
     }
 
     /// The invariant factors of 1, `k`, `k` choose 2, and so on: the start, the first step, the step of the step.
-    pub fn coefficients(&mut self, expr: Expr, id: Loop) -> Option<SmallVec<[Expr; 4]>> {
+    pub fn coefficients(&mut self, expr: Expr, id: Loop) -> Option<SmallVec<Expr, 4>> {
         if self.is_invariant(expr, id) {
-            return Some(SmallVec::from_slice(&[expr]));
+            return Some(SmallVec::from([expr]));
         }
         let sum = self.sum(expr).clone();
         let is_polynomial = |atom: Atom| matches!(self.kind(atom), AtomKind::Iteration(..) | AtomKind::Product(..));
         if !sum.terms.iter().all(|term| is_polynomial(term.0) || !self.varies_in(term.0, id)) {
             return None;
         }
-        let mut parts: SmallVec<[Sum; 2]> = smallvec::smallvec![Sum::constant(sum.constant)];
+        let mut parts: SmallVec<Sum, 2> = [Sum::constant(sum.constant)].into();
         for &(atom, coefficient) in &sum.terms {
             let (order, mut factors) = self.split_iteration(atom, id);
             if factors.iter().any(|factor| self.varies_in(*factor, id)) {

@@ -41,7 +41,7 @@ pub(super) type Part = (Value, View, i128);
 #[derive(Default)]
 pub(super) struct Linear {
     pub(super) constant: i128,
-    pub(super) parts: SmallVec<[Part; 3]>,
+    pub(super) parts: SmallVec<Part, 3>,
 }
 
 /// The operation of an intrinsic that also reports overflow, and whether it is signed.
@@ -195,7 +195,7 @@ impl Scev<'_> {
             _ => return None,
         };
         let (left, right, width) = (operands[0], operands[1], op.ty.int_width()?);
-        let of_parts = |constant: i128, parts: &[Part]| Some(Linear { constant, parts: SmallVec::from_slice(parts) });
+        let of_parts = |constant: i128, parts: &[Part]| Some(Linear { constant, parts: SmallVec::from(parts) });
         if opcode == Opcode::Xor && self.env.cx.is_all_ones(right) {
             return of_parts(self.constant_view(right, view)?, &[(left, view, -1)]);
         }

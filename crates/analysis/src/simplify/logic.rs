@@ -15,7 +15,7 @@ const TABLE_DEPTH: u32 = 3;
 #[derive(Default)]
 struct TruthTables {
     inputs: usize,
-    parts: SmallVec<[(Value, u8); 12]>,
+    parts: SmallVec<(Value, u8), 12>,
     has_shared_part: bool,
 }
 

@@ -35,9 +35,9 @@ impl Query<'_> {
                 bytes
             }
             (scale, &[bytes, by]) if scale.has(Flags::EXACT) && scale.opcode == AShr && size.is_power_of_two() => {
-                Some(bytes).filter(|_| cx.as_u64(by) == Some(size.ilog2().into()))?
+                (cx.as_u64(by) == Some(size.ilog2().into())).then_some(bytes)?
             }
-            _ => Some(index).filter(|_| size == 1)?,
+            _ => (size == 1).then_some(index)?,
         };
         let (end, start) = self.binary(bytes, Sub)?;
         let target = self.address_of(end).filter(|_| self.address_of(start) == Some(base))?;

@@ -60,7 +60,7 @@ impl Query<'_> {
             |(a, b): (Value, Value)| (a == b || yields(b, a)).then_some(a).or_else(|| yields(a, b).then_some(b));
         Some(cx.aggregate(
             op.ty,
-            &lanes(cx, x)?.into_iter().zip(lanes(cx, y)?).map(merge).collect::<Option<SmallVec<[_; 16]>>>()?,
+            &lanes(cx, x)?.into_iter().zip(lanes(cx, y)?).map(merge).collect::<Option<SmallVec<_, 16>>>()?,
         ))
     }
 
@@ -139,7 +139,7 @@ impl Query<'_> {
 
     /// One arm is `value`, and the other sets or clears the tested bits, which changes nothing on one side.
     fn select_by_bits(&self, value: Value, mask: &ApInt, if_clear: Value, if_set: Value) -> Option<Value> {
-        let edited = if if_clear == value { if_set } else { Some(if_clear).filter(|_| if_set == value)? };
+        let edited = if if_clear == value { if_set } else { (if_set == value).then_some(if_clear)? };
         if self.binary_by_constant(edited, And) == Some((value, mask.not())) {
             return Some(if_set);
         }

@@ -43,7 +43,7 @@ impl Query<'_> {
             return None;
         }
         let replace = |&operand: &Value| self.substitute(operand, from, to, refine, depth - 1).unwrap_or(operand);
-        let operands: SmallVec<[Value; 4]> = original.iter().map(replace).collect();
+        let operands: SmallVec<Value, 4> = original.iter().map(replace).collect();
         if *operands == *original || operands.iter().any(|&operand| self.cx().is_undef_or_poison(operand)) {
             return None;
         }

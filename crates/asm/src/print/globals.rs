@@ -27,7 +27,7 @@ impl Printer<'_> {
         }
         for (index, line) in module.inline_asm.split_inclusive(|&byte| byte == b'\n').enumerate() {
             self.out.str_if(index == 0, "\n").str("module asm ");
-            self.out.quoted(line.strip_suffix(b"\n").unwrap_or(line)).str("\n");
+            self.out.quoted(line.trim_suffix(b"\n")).str("\n");
         }
         self.struct_definitions();
         self.comdats(module);

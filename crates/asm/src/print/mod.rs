@@ -79,7 +79,7 @@ pub fn print_function(globals: &Globals, id: GlobalId, body: &Body) -> String {
     printer.location_uses = &collector.found.location_uses;
     printer.location_numbers = &numbering.location_numbers[0];
     printer.function(id, Some(body));
-    String::from_utf8_lossy(&printer.out.0).into_owned()
+    String::from_utf8_lossy_owned(printer.out.0)
 }
 
 /// The spelling of a type, for messages.
@@ -87,7 +87,7 @@ pub(crate) fn type_name(cx: &Context, ty: Type) -> String {
     let (no_module, numbering) = (Module::new(), Numbering::default());
     let mut printer = Printer { cx, ..Printer::new(&no_module.globals, &numbering) };
     printer.ty(ty);
-    String::from_utf8_lossy(&printer.out.0).into_owned()
+    String::from_utf8_lossy_owned(printer.out.0)
 }
 
 /// Something that is spelt often, and at some cost.

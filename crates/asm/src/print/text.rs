@@ -49,7 +49,7 @@ impl Text {
         const ONES: u64 = u64::from_le_bytes([1; 8]);
         let number = number.into();
         if number >= 100_000_000 {
-            return self.str(itoa::Buffer::new().format(number));
+            return self.str(number.format_into(&mut std::fmt::NumBuffer::new()));
         }
         // Splits the number into eight digits at once, and copies a fixed size: no branch depends on its length.
         let halves = (number / 10_000) | (number % 10_000) << 32;

@@ -4,7 +4,7 @@ use ferropt_ir::attributes::{
     ALLOC_KIND_NAMES, AllocSize, CaptureParts, Captures, FP_CLASS_NAMES, MemoryKind, ModRef, Payload, PayloadKind,
     VScaleRange, calling_convention,
 };
-use ferropt_ir::upgrade::OldAttr;
+use ferropt_ir::upgrade::{DENORMAL_MODES, NewerAttr, OldAttr};
 use ferropt_ir::{Align, Attr, AttrSet, Attrs, MemoryEffects, Symbol};
 
 use super::Parser;
@@ -92,7 +92,9 @@ impl Parser<'_, '_> {
             old.apply(attrs);
             return Ok(true);
         }
-        let Some(attr) = Attr::from_name(word) else { return Ok(false) };
+        let Some(attr) = Attr::from_name(word).filter(|&attr| attr != Attr::DeadOnReturn) else {
+            return Ok(self.newer_attribute(word)?.inspect(|newer| newer.apply(self.cx, attrs)).is_some());
+        };
         self.advance(word.len());
         match attr.payload() {
             PayloadKind::Flag => attrs.add(attr),
@@ -107,6 +109,39 @@ impl Parser<'_, '_> {
             PayloadKind::RangeList => attrs.set(attr, self.range_list()?),
         }
         Ok(true)
+    }
+
+    /// Takes the attribute that starts with `word`, if LLVM 23 added or extended it.
+    fn newer_attribute(&mut self, word: &[u8]) -> Result<Option<NewerAttr>> {
+        let rest: fn(&mut Self) -> Result<NewerAttr> = match word {
+            b"flatten" => |_| Ok(NewerAttr::Flatten),
+            b"nooutline" => |_| Ok(NewerAttr::NoOutline),
+            b"denormal_fpenv" => |parser| parser.parenthesized(Self::denormal_environment),
+            b"dead_on_return" => |parser| {
+                let bytes = (parser.peek() == b'(').then(|| parser.parenthesized(|parser| parser.u64()));
+                bytes.transpose().map(NewerAttr::DeadOnReturn)
+            },
+            b"noipa" => return self.error("LLVM 22 cannot express 'noipa'"),
+            _ => return Ok(None),
+        };
+        self.advance(word.len());
+        rest(self).map(Some)
+    }
+
+    fn denormal_environment(&mut self) -> Result<NewerAttr> {
+        if self.eat_field_label("float") {
+            return Ok(NewerAttr::Denormals { general: 0, single: self.denormal_modes()? });
+        }
+        let general = self.denormal_modes()?;
+        let has_single = self.eat(b',') && self.eat_field_label("float");
+        Ok(NewerAttr::Denormals { general, single: if has_single { self.denormal_modes()? } else { general } })
+    }
+
+    fn denormal_modes(&mut self) -> Result<u8> {
+        let code = |word: &[u8]| DENORMAL_MODES.iter().position(|mode| mode.0.as_bytes() == word);
+        let results = self.expect_keyword("a mode of denormals", code)?;
+        let operands = if self.eat(b'|') { self.expect_keyword("a mode of denormals", code)? } else { results };
+        Ok((results | operands << 2) as u8)
     }
 
     #[inline]
@@ -173,6 +208,9 @@ impl Parser<'_, '_> {
             let access = self.expect_keyword("'none', 'read', 'write' or 'readwrite'", ModRef::from_name)?;
             effects = match label.map(MemoryKind::from_name) {
                 Some(Some(kind)) => effects.with(kind, access),
+                Some(None) if label == Some(b"target_mem") => {
+                    effects.with(MemoryKind::Target0, access).with(MemoryKind::Target1, access)
+                }
                 Some(None) => return error_at(start, "this is not a kind of memory"),
                 None if named_a_kind => return error_at(start, "the default access must come first"),
                 None => MemoryEffects::all(access),

@@ -35,7 +35,7 @@ impl FunctionParser<'_, '_> {
         let callee = self.callee(Type::ptr(space))?;
         self.draft.operand(Value::NONE);
 
-        let (mut types, mut attrs) = (SmallVec::<[Type; 8]>::new(), SmallVec::<[AttrSet; 8]>::new());
+        let (mut types, mut attrs) = (SmallVec::<Type, 8>::new(), SmallVec::<AttrSet, 8>::new());
         self.expect(b'(')?;
         while self.next_item(types.is_empty(), b')')? {
             // A `musttail` call passes on the caller's variable arguments.

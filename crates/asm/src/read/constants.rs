@@ -1,9 +1,8 @@
 //! Constants and constant expressions.
 
-use ferropt_ir::float::ApFloat;
 use ferropt_ir::{
-    ApInt, Const, ConstExpr, Context, Flags, FloatKind, GlobalId, InlineAsm, Op, Opcode, Type, TypeKind, Value, fold,
-    load, upgrade,
+    ApInt, Const, ConstExpr, Context, Flags, GlobalId, InlineAsm, Op, Opcode, Type, TypeKind, Value, fold, load,
+    upgrade,
 };
 use smallvec::SmallVec;
 
@@ -74,38 +73,6 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn float(&mut self, kind: FloatKind) -> Result<u128> {
-        let start = self.pos;
-        let hexadecimal = |digits: &[u8]| u128::from_str_radix(str::from_utf8(digits).ok()?, 16).ok();
-        let from_double = |bits: u64| match kind {
-            FloatKind::X86Fp80 | FloatKind::Fp128 | FloatKind::PpcFp128 => None,
-            _ => ApFloat::from_double_bits(kind, bits).map(|float| float.bits),
-        };
-        let bits = if self.rest().starts_with(b"0x") {
-            match (self.word().get(2..).unwrap_or_default(), kind) {
-                ([b'H', digits @ ..], FloatKind::Half)
-                | ([b'R', digits @ ..], FloatKind::BFloat)
-                | ([b'K', digits @ ..], FloatKind::X86Fp80) => {
-                    hexadecimal(digits).filter(|bits| bits >> kind.bits() == 0)
-                }
-                // The low word comes first.
-                ([b'L', digits @ ..], FloatKind::Fp128) | ([b'M', digits @ ..], FloatKind::PpcFp128) => {
-                    let (low, high) = digits.split_at_checked(16).unwrap_or((b"0", digits));
-                    let high = if high.is_empty() { Some(0) } else { hexadecimal(high).filter(|_| high.len() <= 16) };
-                    hexadecimal(low).zip(high).map(|(low, high)| high << 64 | low)
-                }
-                (digits, _) => hexadecimal(digits).and_then(|bits| from_double(bits.try_into().ok()?)),
-            }
-        } else {
-            let rest = self.rest();
-            let length = rest.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-            let text = str::from_utf8(&rest[..length]).ok().filter(|text| text.contains('.'));
-            self.advance(length);
-            text.and_then(|text| text.parse::<f64>().ok()).and_then(|double| from_double(double.to_bits()))
-        };
-        bits.map_or_else(|| error_at(start, format!("this is not an exact constant of type '{}'", kind.name())), Ok)
-    }
-
     /// `@name`, used as a value of type `ty`.
     pub fn global(&mut self, ty: Type) -> Result<GlobalId> {
         let start = self.pos;
@@ -139,7 +106,7 @@ impl Parser<'_, '_> {
                 }
                 return Ok(cx.data(ty, &bytes));
             }
-            b'u' | b's' if self.rest()[1..].starts_with(b"0x") => return self.number(ty),
+            b'u' | b's' | b'f' if self.rest()[1..].starts_with(b"0x") => return self.number(ty),
             _ => {}
         }
         let has_values = !matches!(ty, Type::LABEL | Type::METADATA);
@@ -179,7 +146,7 @@ impl Parser<'_, '_> {
         if !fits {
             return self.mismatch(start, "this kind of aggregate", ty);
         }
-        let mut elements = SmallVec::<[Value; 16]>::new();
+        let mut elements = SmallVec::<Value, 16>::new();
         while self.next_item(elements.is_empty(), close)? {
             let offset = self.pos;
             let (element, element_type) = self.typed_constant()?;

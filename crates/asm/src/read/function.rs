@@ -14,7 +14,7 @@ use super::{Definition, Numbering, Parser};
 /// The blocks that have numbers instead of names, in increasing order.
 pub(super) type NumberedBlocks = Vec<(u32, Block)>;
 
-pub(super) type DebugOperands = SmallVec<[DebugOperand; 6]>;
+pub(super) type DebugOperands = SmallVec<DebugOperand, 6>;
 
 /// Reads one body after another.
 pub(super) struct FunctionParser<'a, 'm> {

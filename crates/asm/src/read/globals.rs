@@ -140,6 +140,7 @@ impl<'a> Parser<'a, '_> {
             (b"no_sanitize_hwaddress", GlobalKind::Variable(info)) => info.no_sanitize_hwaddress = true,
             (b"sanitize_memtag", GlobalKind::Variable(info)) => info.sanitize_memtag = true,
             (b"sanitize_address_dyninit", GlobalKind::Variable(info)) => info.sanitize_address_dyninit = true,
+            (b"prefalign", GlobalKind::Function(_)) => _ = self.alignment()?,
             (b"gc", GlobalKind::Function(info)) => info.gc = self.symbol()?,
             (b"prefix", GlobalKind::Function(info)) => info.prefix = Some(self.typed_constant()?.0),
             (b"prologue", GlobalKind::Function(info)) => info.prologue = Some(self.typed_constant()?.0),
@@ -196,7 +197,7 @@ impl<'a> Parser<'a, '_> {
         }
         self.name()?;
 
-        let (mut types, mut attrs) = (SmallVec::<[Type; 8]>::new(), SmallVec::<[AttrSet; 8]>::new());
+        let (mut types, mut attrs) = (SmallVec::<Type, 8>::new(), SmallVec::<AttrSet, 8>::new());
         let (mut params, mut variadic) = (Vec::new(), false);
         self.expect(b'(')?;
         while self.next_item(types.is_empty(), b')')? {

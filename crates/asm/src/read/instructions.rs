@@ -97,7 +97,7 @@ impl FunctionParser<'_, '_> {
             op = op.with_pred(self.predicate(opcode)?);
         }
         let first = self.typed_operand()?;
-        let mut types: SmallVec<[Type; 8]> = smallvec::smallvec![first];
+        let mut types: SmallVec<Type, 8> = [first].into();
         if opcode.is_binary() || opcode.is_compare() {
             self.expect(b',')?;
             self.operand(first)?;

@@ -48,7 +48,7 @@ impl NodeSlot {
     }
 }
 
-type Operands = SmallVec<[Md; 26]>;
+type Operands = SmallVec<Md, 26>;
 
 const NODES_PER_TASK: usize = 1024;
 
@@ -217,7 +217,7 @@ impl Parser<'_, '_> {
         match kind {
             NodeKind::Tuple => self.list(b'{', b'}', Self::metadata_or_null),
             NodeKind::Expression => self.list(b'(', b')', Self::expression_element),
-            _ => self.fields(kind, distinct).map(|fields| Operands::from_slice(fields.operands())),
+            _ => self.fields(kind, distinct).map(|fields| Operands::from(fields.operands())),
         }
     }
 

@@ -8,6 +8,7 @@ mod attributes;
 mod calls;
 mod constants;
 mod cursor;
+mod floats;
 mod function;
 mod globals;
 mod instructions;
@@ -68,7 +69,7 @@ fn read_module(text: &[u8], target: &TargetOverride, layout: Layout) -> Result<M
         target.target(&outline.triple, layout).or_else(|error| error_at(*layout_offset, error.to_string()))?,
     );
     module.source_filename = outline.source_filename.take().unwrap_or_default().into_owned();
-    module.inline_asm = std::mem::take(&mut outline.inline_asm);
+    outline.inline_asm.iter().for_each(|lines| module.append_inline_asm(lines));
 
     let (nodes, node_numbers) = (std::mem::take(&mut outline.nodes), std::mem::take(&mut outline.node_numbers));
     let symbols = Symbols { nodes, node_numbers, ..Symbols::default() };
@@ -79,9 +80,7 @@ fn read_module(text: &[u8], target: &TargetOverride, layout: Layout) -> Result<M
     let mut notes = reader.read_nodes()?;
     notes.append(reader.read_named_metadata(&outline, &mut module)?);
     let definitions = reader.read_headers(&outline.globals, &ids, &mut module, &mut notes)?;
-    drop(reader.cx);
-    module.settle_context();
-    reader.cx = module.globals.cx().clone();
+    reader.cx = module.settle_context(reader.cx);
     let numbered_blocks = reader.read_bodies(&definitions, &mut module, &mut notes)?;
     label_blocks(&mut module, &notes.block_references, &numbered_blocks)?;
     upgrade::adopt_implicit_declarations(&mut module, notes.implicit_calls);

@@ -66,10 +66,12 @@ impl Parser<'_, '_> {
     pub fn flags(&mut self, opcode: Opcode) -> Flags {
         let allowed = ferropt_ir::load::possible_flags(opcode);
         let mut flags = Flags::empty();
-        while let Some(flag) = self.keyword(|word| flag_named(word).filter(|flag| allowed.contains(*flag))) {
+        // LLVM 23 allows these too.
+        let spelt = if matches!(opcode, Opcode::UiToFp | Opcode::SiToFp) { allowed | Flags::FAST } else { allowed };
+        while let Some(flag) = self.keyword(|word| flag_named(word).filter(|flag| spelt.contains(*flag))) {
             flags |= flag;
         }
-        flags
+        flags & allowed
     }
 
     pub fn predicate(&mut self, opcode: Opcode) -> Result<Pred> {

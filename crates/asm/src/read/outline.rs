@@ -34,7 +34,7 @@ pub(super) struct Outline<'a> {
     pub triple: Cow<'a, [u8]>,
     /// With its offset.
     pub data_layout: (Cow<'a, [u8]>, usize),
-    pub inline_asm: Vec<u8>,
+    pub inline_asm: Vec<Cow<'a, [u8]>>,
     pub types: Vec<Entity<'a>>,
     pub comdats: Vec<(Cow<'a, [u8]>, ComdatKind, usize)>,
     pub globals: Vec<Entity<'a>>,
@@ -120,9 +120,13 @@ impl<'a> Outline<'a> {
             b"target" if cursor.eat_word("triple") => self.triple = assigned(cursor)?,
             b"target" if cursor.eat_word("datalayout") => self.data_layout = (assigned(cursor)?, start),
             b"module" if cursor.eat_word("asm") => {
-                self.inline_asm.extend_from_slice(&cursor.string()?);
-                if self.inline_asm.last().is_some_and(|&last| last != b'\n') {
-                    self.inline_asm.push(b'\n');
+                // LLVM 23 names a processor here, and lists several strings.
+                if cursor.peek() == b'(' {
+                    cursor.skip_item()?;
+                }
+                self.inline_asm.push(cursor.string()?);
+                while cursor.peek() == b'"' {
+                    self.inline_asm.push(cursor.string()?);
                 }
             }
             b"uselistorder" | b"uselistorder_bb" => drop(skip_entity(cursor)?),

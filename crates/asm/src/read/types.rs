@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::cursor::{Result, error_at};
 use super::{Parser, one_of};
 
-type Types = SmallVec<[Type; 8]>;
+type Types = SmallVec<Type, 8>;
 
 impl Parser<'_, '_> {
     /// Any type, `void` included.

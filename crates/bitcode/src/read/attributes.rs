@@ -1,16 +1,16 @@
 //! The tables of attribute groups and lists.
 
 use ferropt_ir::attributes::{MemoryKind, Payload, PayloadKind};
-use ferropt_ir::upgrade::OldAttr;
+use ferropt_ir::upgrade::{self, NewerAttr, OldAttr};
 use ferropt_ir::{Align, Attr, AttrSet, Attrs, MemoryEffects, Symbol};
 use rustc_hash::FxHashMap;
 
 use super::operands::{Operands, missing, text, unknown_record};
 use super::{Tables, for_each_record};
 use crate::codes::attribute_form::*;
-use crate::codes::{FUNCTION_ATTRIBUTES, MEMORY_VERSION, attribute};
+use crate::codes::{FUNCTION_ATTRIBUTES, MEMORY_VERSION, NEWER_MEMORY_VERSION, attribute};
 use crate::stream::Block;
-use crate::{Result, beyond_limit, corrupt, unsupported};
+use crate::{Result, beyond_limit, corrupt, newer_than_output, unsupported};
 
 /// A list has a slot for each parameter up to the last with attributes, so the file must not name any it likes.
 const MAX_PARAMETER: u64 = 1 << 16;
@@ -39,6 +39,9 @@ impl Tables<'_> {
                 let mut attrs = Attrs::default();
                 while !operands.is_empty() {
                     self.read_attribute(&mut operands, &mut attrs, slot == 0)?;
+                }
+                if self.is_newer {
+                    upgrade::keep_lasting_dereferenceability(&mut attrs);
                 }
                 groups.insert(id, (slot, self.cx.attr_set(attrs)));
                 Ok(())
@@ -74,6 +77,10 @@ impl Tables<'_> {
         let code = operands.next()?;
         if let Some(old) = OldAttr::from_code(code, of_function).filter(|_| form == FLAG) {
             old.apply(attrs);
+            return Ok(());
+        }
+        if let Some(newer) = newer_attribute(form, code, operands)? {
+            newer.apply(&self.cx, attrs);
             return Ok(());
         }
         let Some(attr) = Attr::from_code(code) else { return unsupported(format!("attribute {code} is not known")) };
@@ -114,11 +121,29 @@ impl Tables<'_> {
     }
 }
 
+fn newer_attribute(form: u32, code: u64, operands: &mut Operands) -> Result<Option<NewerAttr>> {
+    use crate::codes::newer_attribute::*;
+    Ok(Some(match (form, code.try_into()) {
+        (FLAG, Ok(FLATTEN)) => NewerAttr::Flatten,
+        (FLAG, Ok(NO_OUTLINE)) => NewerAttr::NoOutline,
+        (FLAG, Ok(NO_IPA)) => return newer_than_output("the attribute 'noipa'"),
+        (INT, Ok(DEAD_ON_RETURN)) => NewerAttr::DeadOnReturn(Some(operands.next()?).filter(|&bytes| bytes != u64::MAX)),
+        (INT, Ok(DENORMALS)) => {
+            let modes = operands.next()? as u8;
+            NewerAttr::Denormals { general: modes & 15, single: modes >> 4 }
+        }
+        _ => return Ok(None),
+    }))
+}
+
 fn memory_effects(code: u64) -> Result<MemoryEffects> {
     let effects = MemoryEffects::from_bits(code);
     if code == effects.bits() {
         // There were three kinds of memory; the last, which stood where `errno` now does, included it.
         return Ok(effects.with(MemoryKind::Other, effects.get(MemoryKind::Errno)));
     }
-    if code == effects.bits() | MEMORY_VERSION { Ok(effects) } else { unsupported("a kind of memory is not known") }
+    match code ^ effects.bits() {
+        MEMORY_VERSION | NEWER_MEMORY_VERSION => Ok(effects),
+        _ => unsupported("a kind of memory is not known"),
+    }
 }

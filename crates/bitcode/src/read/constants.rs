@@ -159,7 +159,7 @@ struct CompoundBuilder<'b, 'm> {
 }
 
 type InRange = Option<(i64, i64)>;
-type Parts = (SmallVec<[Value; 8]>, SmallVec<[Type; 8]>);
+type Parts = (SmallVec<Value, 8>, SmallVec<Type, 8>);
 
 impl CompoundBuilder<'_, '_> {
     /// `room` bounds the recursion, which also ends it on a cycle.

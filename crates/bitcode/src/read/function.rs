@@ -204,7 +204,7 @@ impl<'m> FunctionReader<'m> {
     fn debug_record(&mut self, code: u32, operands: &mut Operands) -> Result<()> {
         let Some(&Some(inst)) = self.instructions.last() else { return missing("an instruction") };
         let loc = self.metadata.location(self.cx, operands.next()?)?;
-        let mut parts = SmallVec::<[DebugOperand; 6]>::new();
+        let mut parts = SmallVec::<DebugOperand, 6>::new();
         while !operands.is_empty() {
             parts.push(match parts.len() {
                 2 if code == SIMPLE_DEBUG_VALUE => DebugOperand::Value(self.typed_value(operands)?.0),

@@ -96,6 +96,9 @@ impl HeaderReader<'_> {
             let code_model = optional_entry(&load::CODE_MODELS, operands.or_zero(), "a code model")?;
             info.code_model = code_model.map_or(Symbol::EMPTY, |name| self.tables.cx.symbol(name));
         }
+        if code == FUNCTION {
+            let _preferred_alignment = operands.optional();
+        }
         let is_defined = global.as_function().is_some_and(|info| info.defined);
         let ty = Type::ptr(global.address_space);
         if module.globals.find(name).is_some() {

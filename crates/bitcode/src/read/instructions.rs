@@ -8,7 +8,7 @@ use super::operands::{Operands, address_space, alignment, entry, missing, unknow
 use crate::codes::function::*;
 use crate::codes::{self, alloca};
 use crate::stream::decode_signed;
-use crate::{Result, corrupt, unsupported};
+use crate::{Result, corrupt, newer_than_output, unsupported};
 
 fn flag_if(condition: bool, flag: Flags) -> Flags {
     if condition { flag } else { Flags::empty() }
@@ -73,7 +73,7 @@ impl FunctionReader<'_> {
             op.inner_type = self.tables.ty(operands.next()?)?;
         }
         let first = self.typed_operand(operands)?;
-        let mut types: SmallVec<[Type; 8]> = smallvec::smallvec![first];
+        let mut types: SmallVec<Type, 8> = [first].into();
         op.opcode = match code {
             GEP => {
                 while !operands.is_empty() {
@@ -242,7 +242,10 @@ impl FunctionReader<'_> {
             self.operand(ty, operands)?;
             Op::new(Opcode::CmpXchg, self.cx.struct_type(&[ty, Type::I1], false))
         } else {
-            Op::new(Opcode::AtomicRmw, ty).with_rmw_op(entry(RmwOp::ALL, operands.next()?, "an atomic operation")?)
+            match RmwOp::ALL.get(operands.next()? as usize) {
+                Some(&operation) => Op::new(Opcode::AtomicRmw, ty).with_rmw_op(operation),
+                None => return newer_than_output("a kind of 'atomicrmw'"),
+            }
         };
         op.flags = flag_if(operands.next()? != 0, Flags::VOLATILE);
         op = self.ordering_and_scope(op, operands)?;

@@ -288,7 +288,9 @@ impl<'m> MetadataTable<'m> {
             };
             fields.set(field, value);
         }
-        operands.finish()?;
+        if operands.0.len() != layout.newer_cells {
+            operands.finish()?;
+        }
         drop_unspelt_fields(cx, &mut fields);
         load::check_fields(cx, &fields, header & 1 != 0).map_or_else(corrupt, |()| Ok(fields))
     }

@@ -44,16 +44,17 @@ pub fn read_for_target(bytes: &[u8], target: &TargetOverride) -> std::result::Re
     let result = file.scan(bytes).and_then(|()| file.read_module(target));
     result.map_err(|error| match (*error, file.producer) {
         (Error::Unsupported { problem, .. }, Some(producer)) => Error::Unsupported { problem, producer },
+        // What looks corrupt from a later release of LLVM is more likely a new form.
         (Error::Corrupt(problem), Some(producer)) if is_newer(&producer) => Error::Unsupported { problem, producer },
         (error, _) => error,
     })
 }
 
-/// What looks corrupt from a later release of LLVM is more likely a new form.
+/// Whether a release of LLVM after the one whose bitcode ferropt writes is the producer.
 fn is_newer(producer: &str) -> bool {
-    const LATEST_RELEASE: u32 = 22;
+    const WRITTEN_RELEASE: u32 = 22;
     let release = producer.strip_prefix("LLVM").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-    release.is_some_and(|release| release > LATEST_RELEASE)
+    release.is_some_and(|release| release > WRITTEN_RELEASE)
 }
 
 /// The outermost blocks.
@@ -135,6 +136,7 @@ impl<'a> File<'a> {
         let mut module = Module::new();
         let outline = Outline::scan(block, &mut module, target)?;
         let mut tables = Tables::new(module.globals.cx().clone(), &outline.info);
+        tables.is_newer = self.producer.as_deref().is_some_and(is_newer);
         outline.blocks(block::TYPES).try_for_each(|block| tables.read_types(block))?;
         tables.read_attributes(outline.blocks(block::ATTRIBUTE_GROUPS), outline.blocks(block::ATTRIBUTE_LISTS))?;
         tables.read_names(&outline)?;
@@ -150,9 +152,7 @@ impl<'a> File<'a> {
         }
         (tables.values, tables.metadata) = (values.own, metadata.into_entries());
 
-        drop(tables.cx);
-        module.settle_context();
-        tables.cx = module.globals.cx().clone();
+        tables.cx = module.settle_context(tables.cx);
 
         let bodies: Vec<Block> = outline.blocks(block::FUNCTION).collect();
         if bodies.len() != headers.definitions.len() {
@@ -203,8 +203,8 @@ impl<'a> Outline<'a> {
                 Entry::Record(TRIPLE) => triple = text(&record.operands),
                 Entry::Record(DATA_LAYOUT) => data_layout = text(&record.operands),
                 Entry::Record(SOURCE_FILENAME) => module.source_filename = text(&record.operands),
-                Entry::Record(ASM) => module.inline_asm = text(&record.operands),
-                Entry::Record(NAMES_OFFSET | HASH) => {}
+                Entry::Record(ASM) => module.append_inline_asm(&text(&record.operands)),
+                Entry::Record(NAMES_OFFSET | HASH | GUIDS | ASM_PROPERTY) => {}
                 Entry::Record(code) => outline.globals.push((code, record.operands[..].into())),
                 Entry::Block(block) => match block.kind {
                     BLOCK_INFO => outline.info = BlockInfo::read(block)?,
@@ -225,9 +225,6 @@ impl<'a> Outline<'a> {
         if version != Some(codes::MODULE_VERSION) {
             return unsupported("its version of the format is not the current one");
         }
-        if module.inline_asm.last().is_some_and(|&last| last != b'\n') {
-            module.inline_asm.push(b'\n');
-        }
         let data_layout =
             upgrade::data_layout(&String::from_utf8_lossy(&data_layout), &String::from_utf8_lossy(&triple));
         module.set_target(target.target(&triple, data_layout.as_bytes()).or_else(|error| corrupt(error.to_string()))?);
@@ -243,9 +240,12 @@ impl<'a> Outline<'a> {
 struct Tables<'a> {
     cx: Arc<Context>,
     info: &'a BlockInfo,
+    /// The file is LLVM 23's, or later.
+    is_newer: bool,
     types: Vec<Type>,
     attribute_lists: Vec<AttrList>,
-    metadata_kinds: FxHashMap<u64, MdKind>,
+    /// `None` for a kind that is dropped.
+    metadata_kinds: FxHashMap<u64, Option<MdKind>>,
     bundle_tags: Vec<Symbol>,
     sync_scopes: Vec<Symbol>,
     /// These two are empty until the bodies are read.
@@ -256,7 +256,18 @@ struct Tables<'a> {
 impl<'a> Tables<'a> {
     fn new(cx: Arc<Context>, info: &'a BlockInfo) -> Self {
         let (types, attribute_lists, metadata_kinds, bundle_tags, sync_scopes, values, metadata) = Default::default();
-        Tables { cx, info, types, attribute_lists, metadata_kinds, bundle_tags, sync_scopes, values, metadata }
+        Tables {
+            cx,
+            info,
+            is_newer: false,
+            types,
+            attribute_lists,
+            metadata_kinds,
+            bundle_tags,
+            sync_scopes,
+            values,
+            metadata,
+        }
     }
 
     #[inline]
@@ -296,7 +307,9 @@ impl<'a> Tables<'a> {
         let (pairs, []) = pairs.as_chunks() else { return corrupt("an attachment has no node") };
         for &[kind, id] in pairs {
             let Some(&kind) = self.metadata_kinds.get(&kind) else { return missing("a kind of metadata") };
-            attach(kind, node(id)?);
+            if let Some(kind) = kind {
+                attach(kind, node(id)?);
+            }
         }
         Ok(())
     }
@@ -310,7 +323,10 @@ impl<'a> Tables<'a> {
                 if code != codes::metadata::KIND {
                     return unknown_record(code, "metadata kinds");
                 }
-                self.metadata_kinds.insert(operands.next()?, cx.md_kind(&text(operands.rest())));
+                let (id, kind) = (operands.next()?, cx.md_kind(&text(operands.rest())));
+                // See `upgrade::keep_lasting_dereferenceability`.
+                let lapses = self.is_newer && matches!(kind, MdKind::DEREFERENCEABLE | MdKind::DEREFERENCEABLE_OR_NULL);
+                self.metadata_kinds.insert(id, (!lapses).then_some(kind));
                 Ok(())
             })?;
         }

@@ -9,7 +9,7 @@ use super::{Tables, for_each_record};
 use crate::codes::PLAIN_TYPES;
 use crate::codes::types::*;
 use crate::stream::Block;
-use crate::{Result, beyond_limit, corrupt};
+use crate::{Result, beyond_limit, corrupt, newer_than_output};
 
 /// Stands for a type whose record is still to come.
 const PENDING: Type = Type::int(0);
@@ -38,6 +38,7 @@ impl Tables<'_> {
         for_each_record(block, self.info, |code, record| {
             match code {
                 COUNT => {}
+                BYTE => return newer_than_output("a byte type"),
                 NAME => name.clone_from(&record.operands),
                 _ => {
                     self.types[index] = self.read_type(code, Operands(&record.operands), self.types[index], &name)?;

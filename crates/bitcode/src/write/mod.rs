@@ -14,7 +14,6 @@ mod numbering;
 mod survey;
 mod tables;
 
-use ferropt_ir::body::look_ahead;
 use ferropt_ir::{Body, GlobalId, Module};
 use rayon::prelude::*;
 
@@ -40,14 +39,14 @@ struct Writer<'m> {
 
 /// Encodes a verified module, on the current rayon pool.
 pub fn write(module: &Module) -> Vec<u8> {
-    let functions: Vec<(GlobalId, &Body)> = module.functions().collect();
-    let tasks = split_into_tasks(&functions);
+    let functions: Vec<GlobalId> = module.functions().map(|(id, _)| id).collect();
+    let tasks = split_into_tasks(module, &functions);
     let writer = Writer { module, numbers: Numbering::new(module, &tasks), abbreviations: Abbreviations::new() };
 
-    let encode_bodies = |functions: &&[(GlobalId, &Body)]| {
-        let mut function_writer =
-            FunctionWriter::new(&writer, functions.iter().map(|function| function.1.inst_count()).sum());
-        in_turn(functions).for_each(|(id, body)| function_writer.write(id, body));
+    let encode_bodies = |functions: &&[GlobalId]| {
+        let mut function_writer = FunctionWriter::new(&writer, inst_count(module, functions));
+        let bodies = module.bodies.in_turn(functions).filter_map(|(id, body)| Some((id, body?)));
+        bodies.for_each(|(id, body)| function_writer.write(id, body));
         function_writer.out
     };
     let mut out = BitWriter::default();
@@ -69,20 +68,18 @@ pub fn write(module: &Module) -> Vec<u8> {
     out.finish()
 }
 
-fn in_turn<'m>(functions: &[(GlobalId, &'m Body)]) -> impl Iterator<Item = (GlobalId, &'m Body)> {
-    let mut fetch_next = look_ahead(functions.iter().map(|function| function.1));
-    functions.iter().copied().inspect(move |_| fetch_next())
-}
-
-fn split_into_tasks<'f, 'm>(functions: &'f [(GlobalId, &'m Body)]) -> Vec<&'f [(GlobalId, &'m Body)]> {
-    let total: usize = functions.iter().map(|function| function.1.inst_count()).sum();
-    let size = MIN_TASK_INSTS.max(total / (TASKS_PER_THREAD * rayon::current_num_threads()));
+fn split_into_tasks<'f>(module: &Module, functions: &'f [GlobalId]) -> Vec<&'f [GlobalId]> {
+    let size = MIN_TASK_INSTS.max(inst_count(module, functions) / (TASKS_PER_THREAD * rayon::current_num_threads()));
     let mut count = 0;
-    let ends_task = |function: &(GlobalId, &Body)| {
-        count = count % size + function.1.inst_count();
+    let ends_task = |&function: &GlobalId| {
+        count = count % size + inst_count(module, &[function]);
         count >= size
     };
     functions.split_inclusive(ends_task).collect()
+}
+
+fn inst_count(module: &Module, functions: &[GlobalId]) -> usize {
+    functions.iter().filter_map(|&id| module.bodies.get(id)).map(Body::inst_count).sum()
 }
 
 fn write_identification(out: &mut BitWriter) {

@@ -1,7 +1,7 @@
 //! The numbers of everything that the whole module shares.
 
 use ferropt_ir::metadata::{FieldType, MdNode, NodeKind};
-use ferropt_ir::{AttrList, AttrSet, Body, Context, GlobalId, IdMap, Md, MdKind, Module, Symbol, Type, Value};
+use ferropt_ir::{AttrList, AttrSet, Context, GlobalId, IdMap, Md, MdKind, Module, Symbol, Type, Value};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -53,11 +53,11 @@ pub fn sizes_are_metadata(cx: &Context, node: &MdNode) -> bool {
 }
 
 impl Numbering {
-    pub fn new(module: &Module, tasks: &[&[(GlobalId, &Body)]]) -> Numbering {
+    pub fn new(module: &Module, tasks: &[&[GlobalId]]) -> Numbering {
         let cx = module.cx();
-        let survey_bodies = |functions: &&[(GlobalId, &Body)]| {
+        let survey_bodies = |functions: &&[GlobalId]| {
             let mut survey = Survey::new(cx);
-            super::in_turn(functions).for_each(|function| survey.body(function.1));
+            module.bodies.in_turn(functions).filter_map(|(_, body)| body).for_each(|body| survey.body(body));
             survey
         };
         let surveys: Vec<Survey> = tasks.par_iter().with_max_len(1).map(survey_bodies).collect();

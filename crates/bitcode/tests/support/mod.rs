@@ -17,7 +17,7 @@ pub fn parse(text: &str) -> Module {
 pub fn print(module: &Module) -> String {
     let mut text = Vec::new();
     ferropt_asm::print(module, &mut text).unwrap();
-    String::from_utf8_lossy(&text).into_owned()
+    String::from_utf8_lossy_owned(text)
 }
 
 pub fn through_bitcode(module: &Module) -> Module {

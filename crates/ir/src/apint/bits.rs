@@ -114,7 +114,7 @@ impl ApInt {
     }
 
     pub fn reverse_bits(&self) -> Self {
-        let words: smallvec::SmallVec<[u64; 2]> = self.words().iter().rev().map(|word| word.reverse_bits()).collect();
+        let words: smallvec::SmallVec<u64, 2> = self.words().iter().rev().map(|word| word.reverse_bits()).collect();
         let padded = words.len() as u32 * 64;
         Self::from_words(padded, &words).extract_bits(padded - self.width(), self.width())
     }

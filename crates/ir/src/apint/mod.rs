@@ -110,7 +110,7 @@ impl ApInt {
 
     /// From 64-bit words, least significant first; truncated or zero-extended.
     pub fn from_words(width: u32, words: &[u64]) -> Self {
-        let bytes: SmallVec<[u8; 32]> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        let bytes: SmallVec<u8, 32> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         Self::from_le_bytes(width, &bytes)
     }
 
@@ -293,12 +293,12 @@ impl ApInt {
     }
 
     /// All `ceil(width / 64)` words, least significant first.
-    pub fn words(&self) -> SmallVec<[u64; 2]> {
+    pub fn words(&self) -> SmallVec<u64, 2> {
         (0..self.width().div_ceil(64) as usize).map(|index| self.word(index)).collect()
     }
 
     /// All `ceil(width / 8)` bytes, least significant first.
-    pub fn to_le_bytes(&self) -> SmallVec<[u8; 16]> {
+    pub fn to_le_bytes(&self) -> SmallVec<u8, 16> {
         self.words().iter().flat_map(|word| word.to_le_bytes()).take(self.width().div_ceil(8) as usize).collect()
     }
 

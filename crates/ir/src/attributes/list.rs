@@ -68,7 +68,7 @@ impl AttrPos {
 }
 
 /// The sets of a list, by slot. The last is never empty.
-type Slots = SmallVec<[AttrSet; 6]>;
+type Slots = SmallVec<AttrSet, 6>;
 
 /// With a copy of what is asked of the function's own set at every call.
 struct List {
@@ -130,8 +130,8 @@ impl Context {
     }
 
     pub fn attr_list(&self, function: AttrSet, result: AttrSet, params: &[AttrSet]) -> AttrList {
-        let mut slots = Slots::from_slice(&[function, result]);
-        slots.extend_from_slice(params);
+        let mut slots = Slots::from([function, result]);
+        slots.extend(params);
         self.intern_slots(slots)
     }
 
@@ -202,7 +202,7 @@ impl Context {
         if self.attr_set_at(list, position) == set {
             return list;
         }
-        let mut slots = Slots::from_slice(self.slots(list));
+        let mut slots = Slots::from(self.slots(list));
         slots.resize(slots.len().max(position.slot() + 1), AttrSet::EMPTY);
         slots[position.slot()] = set;
         self.intern_slots(slots)

@@ -29,6 +29,12 @@ impl Body {
         self.insts[inst.index()].op.intrinsic()
     }
 
+    /// Whether it is a volatile `memcpy`, `memmove` or `memset`.
+    #[inline]
+    pub fn is_volatile_range(&self, inst: Inst) -> bool {
+        self.intrinsic(inst).is_some_and(Intrinsic::writes_range) && self.arg(inst, 3) != Value::FALSE
+    }
+
     /// Argument `n` is operand `n + 1`.
     #[inline]
     pub fn args(&self, call: Inst) -> &[Value] {

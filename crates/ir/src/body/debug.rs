@@ -25,7 +25,7 @@ pub struct DebugRecord {
     pub expression: Md,
     pub loc: DebugLoc,
     /// The location, followed for `#dbg_assign` by the address. An empty `!{}` is a [`Value::metadata`].
-    pub values: SmallVec<[Value; 2]>,
+    pub values: SmallVec<Value, 2>,
     /// Whether the location is a `!DIArgList`, of any length; otherwise it is one value, or none for a label.
     pub is_list: bool,
 }
@@ -57,7 +57,7 @@ pub(super) struct DebugInfo {
     /// Records that wait for an instruction to be appended to their block.
     trailing: FxHashMap<Block, List>,
     /// For each local value, records that name it or once did.
-    naming: FxHashMap<Value, SmallVec<[RecordId; 2]>>,
+    naming: FxHashMap<Value, SmallVec<RecordId, 2>>,
 }
 
 impl DebugInfo {
@@ -213,7 +213,7 @@ impl Body {
 
     /// The records that name a local value, in the order of their ids.
     #[inline]
-    pub fn records_naming(&self, value: impl Into<Value>) -> SmallVec<[RecordId; 2]> {
+    pub fn records_naming(&self, value: impl Into<Value>) -> SmallVec<RecordId, 2> {
         let value = value.into();
         let Some(naming) = self.debug.as_ref().and_then(|debug| debug.naming.get(&value)) else {
             return SmallVec::new();

@@ -184,7 +184,7 @@ impl Draft {
     #[inline]
     pub fn attach(&mut self, cx: &Context, inst: Inst, kind: MdKind, node: Md) {
         let set = &mut self.places[inst.index()].metadata;
-        let extend = || cx.with_attachment(*set, kind, Some(upgrade::attachment(cx, kind, node)));
+        let extend = || cx.with_attachment(*set, kind, upgrade::attachment(cx, kind, node));
         *set = *self.extended_sets.entry((*set, kind, node)).or_insert_with(extend);
     }
 

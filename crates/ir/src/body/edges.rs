@@ -46,7 +46,7 @@ impl Body {
         last.map_or(&[][..], |last| self.operands(last)).iter().filter_map(|operand| operand.as_block())
     }
 
-    pub fn unique_successors(&self, block: Block) -> SmallVec<[Block; 4]> {
+    pub fn unique_successors(&self, block: Block) -> SmallVec<Block, 4> {
         if self.edges.repeats.is_empty() {
             return self.successors(block).collect();
         }

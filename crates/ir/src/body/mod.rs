@@ -25,7 +25,7 @@ pub use self::calls::Bundle;
 pub use self::debug::{DebugRecord, RecordKind};
 pub use self::draft::{Draft, DraftError};
 pub use self::layout::Position;
-pub use self::lookahead::look_ahead;
+pub(crate) use self::lookahead::look_ahead;
 pub use crate::ids::{RecordId, Use};
 use crate::{Block, Context, DomTree, Flags, Inst, LoopNest, Md, MdKind, MdSet, Op, Opcode, Symbol, Type, Value};
 
@@ -72,7 +72,7 @@ struct BlockData {
     prev: Option<Block>,
     next: Option<Block>,
     /// Each once, however many edges come from it.
-    preds: SmallVec<[Block; 4]>,
+    preds: SmallVec<Block, 4>,
     name: Symbol,
     /// The handle by which `blockaddress` names it; empty unless its address is taken.
     label: Symbol,

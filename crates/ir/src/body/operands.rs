@@ -15,8 +15,8 @@ impl Body {
 
     /// A copy, to hold while the body changes.
     #[inline]
-    pub fn operands_vec(&self, inst: Inst) -> SmallVec<[Value; 8]> {
-        SmallVec::from_slice(self.operands(inst))
+    pub fn operands_vec(&self, inst: Inst) -> SmallVec<Value, 8> {
+        SmallVec::from(self.operands(inst))
     }
 
     #[inline]

@@ -31,7 +31,7 @@ impl Body {
 
     /// Makes a phi with no entries at the start of a block, with room for one per present predecessor.
     pub fn add_phi(&mut self, block: Block, ty: Type) -> Inst {
-        let room: smallvec::SmallVec<[Value; 8]> = smallvec::smallvec![Value::NONE; 2 * self.preds(block).len()];
+        let room: smallvec::SmallVec<Value, 8> = smallvec::from_elem(Value::NONE, 2 * self.preds(block).len());
         let phi = self.create(Op::new(Opcode::Phi, ty), &room);
         self.insts[phi.index()].operand_count = 0;
         self.insert(phi, self.start_of(block));

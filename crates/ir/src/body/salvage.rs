@@ -19,7 +19,7 @@ const MAX_VALUES: usize = 16;
 struct Recipe {
     elements: ExpressionElements,
     /// The other operands that are not constants. `DW_OP_LLVM_arg` counts them from 0.
-    inputs: SmallVec<[Value; 2]>,
+    inputs: SmallVec<Value, 2>,
 }
 
 impl Recipe {
@@ -40,7 +40,7 @@ impl Recipe {
         for operation in expression_operations(&self.elements) {
             match *operation {
                 [op::LLVM_ARG, input] => out.extend([op::LLVM_ARG, input + first_input as u64]),
-                _ => out.extend_from_slice(operation),
+                _ => out.extend(operation),
             }
         }
     }
@@ -100,21 +100,21 @@ impl Body {
                 match *operation {
                     [op::LLVM_FRAGMENT, ..] => fragment = operation,
                     [op::STACK_VALUE] => {}
-                    _ => restated.extend_from_slice(operation),
+                    _ => restated.extend(operation),
                 }
                 if matches!(*operation, [op::LLVM_ARG, index] if record.values.get(index as usize) == Some(&old)) {
                     recipe.append_to(&mut restated, count);
                 }
             }
             restated.push(op::STACK_VALUE);
-            restated.extend_from_slice(fragment);
+            restated.extend(fragment);
             if restated.len() > MAX_ELEMENTS {
                 return;
             }
             record.expression = self.cx.md_expression(&restated);
         }
         record.values[..count].iter_mut().filter(|value| **value == old).for_each(|value| *value = base);
-        record.values.extend_from_slice(&recipe.inputs);
+        record.values.extend(&recipe.inputs);
         record.is_list |= !recipe.inputs.is_empty();
     }
 

@@ -204,8 +204,12 @@ impl DomTree {
     /// Whether `value` could be the operand in a slot.
     #[inline]
     pub fn dominates_use(&self, body: &Body, value: impl Into<Value>, slot: Use) -> bool {
-        let Some(def) = value.into().as_inst() else { return true };
-        let user = body.user(slot);
+        value.into().as_inst().is_none_or(|def| self.dominates_use_by(body, def, body.user(slot), slot))
+    }
+
+    /// The same, for callers that know the user. Only for a phi does it read the use lists.
+    #[inline]
+    pub fn dominates_use_by(&self, body: &Body, def: Inst, user: Inst, slot: Use) -> bool {
         if !body.is_phi(user) {
             return self.value_dominates(body, def, user);
         }

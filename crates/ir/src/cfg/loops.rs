@@ -204,14 +204,14 @@ impl LoopNest {
     }
 
     /// The blocks inside that branch out, each once.
-    pub fn exiting_blocks(&self, body: &Body, id: Loop) -> SmallVec<[Block; 4]> {
-        let mut blocks: SmallVec<[Block; 4]> = self.exit_edges(body, id).map(|edge| edge.0).collect();
+    pub fn exiting_blocks(&self, body: &Body, id: Loop) -> SmallVec<Block, 4> {
+        let mut blocks: SmallVec<Block, 4> = self.exit_edges(body, id).map(|edge| edge.0).collect();
         blocks.dedup();
         blocks
     }
 
     /// The blocks outside that the loop branches to, each once.
-    pub fn exit_blocks(&self, body: &Body, id: Loop) -> SmallVec<[Block; 4]> {
+    pub fn exit_blocks(&self, body: &Body, id: Loop) -> SmallVec<Block, 4> {
         let mut seen = IdSet::default();
         self.exit_edges(body, id).map(|edge| edge.1).filter(|block| seen.insert(*block)).collect()
     }

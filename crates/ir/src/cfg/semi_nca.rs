@@ -29,7 +29,7 @@ pub fn search_dominators<S: Iterator<Item = u32>, P: Iterator<Item = u32>>(
     let mut number = vec![u32::MAX; bound];
     let mut visits = Vec::with_capacity(bound);
     let mut post_order = Vec::with_capacity(bound);
-    let mut stack: smallvec::SmallVec<[(u32, S); 16]> = smallvec::smallvec![(0, successors(root))];
+    let mut stack: smallvec::SmallVec<(u32, S), 16> = [(0, successors(root))].into();
     number[root as usize] = 0;
     visits.push(Visit { node: root, idom: 0, ancestor: 0, semi: 0, best: 0 });
     while let Some((parent, rest)) = stack.last_mut() {
@@ -45,7 +45,7 @@ pub fn search_dominators<S: Iterator<Item = u32>, P: Iterator<Item = u32>>(
         }
     }
 
-    let mut path: smallvec::SmallVec<[usize; 16]> = smallvec::SmallVec::new();
+    let mut path: smallvec::SmallVec<usize, 16> = smallvec::SmallVec::new();
     for own in (1..visits.len()).rev() {
         let mut semi = visits[own].idom;
         for pred in predecessors(visits[own].node).map(|pred| number[pred as usize]).filter(|pred| *pred != u32::MAX) {

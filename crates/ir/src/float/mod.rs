@@ -117,6 +117,13 @@ impl ApFloat {
         with_format!(kind, F => Self::new(kind, F::NAN.to_bits()))
     }
 
+    /// The positive NaN with this payload below its quiet bit, if there is one.
+    pub fn nan_with_payload(kind: FloatKind, is_quiet: bool, payload: u128) -> Option<Self> {
+        let nan = Self::nan(kind);
+        let bits = if is_quiet { nan.bits } else { nan.bits ^ nan.quiet_bit() };
+        (payload < nan.quiet_bit() && (is_quiet || payload != 0)).then_some(Self::new(kind, bits | payload))
+    }
+
     /// The bits of the significand, the leading one included.
     pub fn precision(kind: FloatKind) -> u32 {
         with_format!(kind, F => F::PRECISION as u32)

@@ -3,7 +3,7 @@
 use super::{fold_or_expression, lanes};
 use crate::constant::data_element_size;
 use crate::{ApInt, Const, Context, FloatKind, Op, Opcode, Type, TypeKind, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The most bytes that are reinterpreted at once.
 const MAX_BYTES: u64 = 256;
@@ -56,7 +56,7 @@ pub(super) fn bitcast(cx: &Context, ty: Type, value: Value) -> Option<Value> {
         return scalar_from_bits(cx, element, bits.splat(to)).filter(|_| is_periodic).map(|lane| cx.splat(ty, lane));
     }
     let total = cx.size_in_bits(ty).filter(|&bits| bits <= MAX_BYTES * 8)? as u32;
-    let mut parts = if source.is_vector() { lanes(cx, value)? } else { smallvec![value] };
+    let mut parts = if source.is_vector() { lanes(cx, value)? } else { [value].into() };
     let big_endian = cx.data_layout().big_endian;
     if big_endian {
         parts.reverse();
@@ -76,7 +76,7 @@ pub(super) fn bitcast(cx: &Context, ty: Type, value: Value) -> Option<Value> {
         }
         scalar_from_bits(cx, element, bits.extract_bits(index * to, to))
     };
-    let mut result = (0..total / to).map(lane).collect::<Option<SmallVec<[Value; 16]>>>()?;
+    let mut result = (0..total / to).map(lane).collect::<Option<SmallVec<Value, 16>>>()?;
     if big_endian {
         result.reverse();
     }
@@ -141,7 +141,7 @@ pub fn read_constant(cx: &Context, mut value: Value, mut offset: u64, ty: Type) 
             |index| read_constant(cx, value, offset + element_start(cx, ty, index)?, cx.element_type(ty, index)?);
         return Some(cx.aggregate(ty, &(0..cx.element_count(ty)?).map(element).collect::<Option<Vec<_>>>()?));
     }
-    let mut bytes: SmallVec<[u8; 16]> = smallvec![0; size as usize];
+    let mut bytes: SmallVec<u8, 16> = smallvec::from_elem(0, size as usize);
     read_bytes(cx, value, offset, &mut bytes)?;
     if cx.data_layout().big_endian {
         bytes.reverse();

@@ -5,14 +5,14 @@ use crate::{Const, Context, Op, Type, Value};
 use smallvec::SmallVec;
 
 /// The elements of a constant fixed vector, struct or array of moderate length.
-pub fn lanes(cx: &Context, value: Value) -> Option<SmallVec<[Value; 16]>> {
+pub fn lanes(cx: &Context, value: Value) -> Option<SmallVec<Value, 16>> {
     cx.constant(value)?;
     let count = cx.element_count(cx.const_type(value)).filter(|&count| count <= MAX_LANES)?;
     (0..count).map(|index| cx.element(value, index)).collect()
 }
 
 /// The lanes that a fixed shuffle mask picks; `None` stands for poison.
-pub fn shuffle_mask(cx: &Context, mask: Value) -> Option<SmallVec<[Option<u32>; 16]>> {
+pub fn shuffle_mask(cx: &Context, mask: Value) -> Option<SmallVec<Option<u32>, 16>> {
     Some(lanes(cx, mask)?.iter().map(|&lane| cx.as_u64(lane).map(|lane| lane as u32)).collect())
 }
 
@@ -80,5 +80,5 @@ pub(super) fn shuffle(cx: &Context, ty: Type, operands: &[Value]) -> Option<Valu
         Some(lane) if lane < count => cx.element(left, lane),
         Some(lane) => cx.element(right, lane - count),
     };
-    Some(cx.aggregate(ty, &shuffle_mask(cx, mask)?.into_iter().map(pick).collect::<Option<SmallVec<[_; 16]>>>()?))
+    Some(cx.aggregate(ty, &shuffle_mask(cx, mask)?.into_iter().map(pick).collect::<Option<SmallVec<_, 16>>>()?))
 }

@@ -40,7 +40,7 @@ pub(super) fn fold(cx: &Context, intrinsic: Intrinsic, ty: Type, args: &[Value])
             pair(fraction.with_sign(a.is_negative()), scalar(whole))
         }
         SinCos => pair(float_intrinsic(Sin, &[a])?, scalar(float_intrinsic(Cos, &[a])?)),
-        _ => Some(scalar(float_intrinsic(intrinsic, &args.iter().map(float).collect::<Option<SmallVec<[_; 3]>>>()?)?)),
+        _ => Some(scalar(float_intrinsic(intrinsic, &args.iter().map(float).collect::<Option<SmallVec<_, 3>>>()?)?)),
     }
 }
 

@@ -127,13 +127,13 @@ pub fn map_lanes(
             true => cx.element(operand, index),
             false => Some(operand),
         };
-        scalar(element, &operands.iter().map(pick).collect::<Option<SmallVec<[Value; 4]>>>()?)
+        scalar(element, &operands.iter().map(pick).collect::<Option<SmallVec<Value, 4>>>()?)
     };
     if !operands.iter().any(|&operand| matches!(cx.constant(operand), Some(Const::Aggregate(..)))) {
         return Some(cx.splat(ty, lane(0)?));
     }
     let count = cx.element_count(ty).filter(|&count| count <= MAX_LANES)?;
-    Some(cx.aggregate(ty, &(0..count).map(lane).collect::<Option<SmallVec<[Value; 16]>>>()?))
+    Some(cx.aggregate(ty, &(0..count).map(lane).collect::<Option<SmallVec<Value, 16>>>()?))
 }
 
 /// Whether a constant is free of `undef`, `poison` and expressions, which might be poison.

@@ -88,6 +88,12 @@ impl Intrinsic {
         matches!(self, Self::Memset | Self::MemsetInline)
     }
 
+    /// Whether it is either of those.
+    #[inline]
+    pub fn writes_range(self) -> bool {
+        self.is_mem_transfer() || self.is_memset()
+    }
+
     /// Whether it only informs the optimizer, and becomes no machine code.
     #[inline]
     pub fn is_marker(self) -> bool {

@@ -40,7 +40,7 @@ impl Shape {
     }
 
     /// Appends the overloaded types in `ty`; fails if one is of the wrong class.
-    fn collect(self, cx: &Context, ty: Type, overloads: &mut SmallVec<[Type; 4]>) -> Option<()> {
+    fn collect(self, cx: &Context, ty: Type, overloads: &mut SmallVec<Type, 4>) -> Option<()> {
         let fits = match self {
             Self::Any => true,
             Self::AnyInt => cx.scalar_type(ty).is_int(),
@@ -94,14 +94,13 @@ impl Intrinsic {
         let row = self.row();
         let mut next = 0;
         let result = row.result.instantiate(cx, overloads, &mut next);
-        let fixed = row.params.strip_suffix(&[Shape::VarArgs]).unwrap_or(row.params);
-        let params: SmallVec<[Type; 6]> =
-            fixed.iter().map(|shape| shape.instantiate(cx, overloads, &mut next)).collect();
+        let fixed = row.params.trim_suffix(&[Shape::VarArgs]);
+        let params: SmallVec<Type, 6> = fixed.iter().map(|shape| shape.instantiate(cx, overloads, &mut next)).collect();
         cx.function_type(result, &params, fixed.len() != row.params.len())
     }
 
     /// The overloaded types at which it has the function type `ty`, or `None` if that is not a signature of it.
-    pub fn overloads(self, cx: &Context, ty: Type) -> Option<SmallVec<[Type; 4]>> {
+    pub fn overloads(self, cx: &Context, ty: Type) -> Option<SmallVec<Type, 4>> {
         let (result, params, _) = cx.signature(ty);
         let mut overloads = SmallVec::new();
         self.row().result.collect(cx, result, &mut overloads)?;

@@ -72,7 +72,7 @@ impl MdSet {
     }
 }
 
-type Attachments = SmallVec<[(MdKind, Md); 8]>;
+type Attachments = SmallVec<(MdKind, Md), 8>;
 
 impl Context {
     /// The attachment kind with the given name.
@@ -95,7 +95,7 @@ impl Context {
         if attachments.is_empty() {
             return MdSet::EMPTY;
         }
-        let mut sorted = Attachments::from_slice(attachments);
+        let mut sorted = Attachments::from(attachments);
         sorted.sort_by_key(|(kind, _)| kind.0.min(FIXED_COUNT));
         let key = &sorted[..];
         let index = self.metadata.sets.intern_with(&key, |stored| **stored == *key, || key.into()) + 1;

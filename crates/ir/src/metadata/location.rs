@@ -40,7 +40,7 @@ impl DebugLoc {
 }
 
 /// The elements of a `DIExpression`.
-pub type ExpressionElements = SmallVec<[u64; 8]>;
+pub type ExpressionElements = SmallVec<u64, 8>;
 
 /// Splits an expression's elements into operations, each with its arguments. The last may be cut short.
 pub fn expression_operations(mut elements: &[u64]) -> impl Iterator<Item = &[u64]> {
@@ -116,14 +116,14 @@ impl Context {
         if a.is_none() || b.is_none() {
             return DebugLoc::NONE;
         }
-        let frames = |loc: DebugLoc| -> SmallVec<[DebugLoc; 8]> {
+        let frames = |loc: DebugLoc| -> SmallVec<DebugLoc, 8> {
             let caller = |loc: &DebugLoc| Some(self.debug_loc(loc.inlined_at)).filter(DebugLoc::is_some);
             std::iter::successors(Some(loc), caller).take(MAX_SCOPE_DEPTH).collect()
         };
         let (frames_a, frames_b) = (frames(a), frames(b));
         let mut merged = DebugLoc::line_zero(frames_a[frames_a.len() - 1].scope, Md::NONE);
         for (a, b) in frames_a.iter().rev().zip(frames_b.iter().rev()) {
-            let scopes = |loc: &DebugLoc| self.enclosing_scopes(loc.scope).collect::<SmallVec<[Md; 8]>>();
+            let scopes = |loc: &DebugLoc| self.enclosing_scopes(loc.scope).collect::<SmallVec<Md, 8>>();
             let (scopes_a, scopes_b) = (scopes(a), scopes(b));
             let common = scopes_a.iter().rev().zip(scopes_b.iter().rev()).take_while(|(a, b)| a == b).last();
             let Some((&scope, _)) = common.filter(|_| a.inlined_at == b.inlined_at) else { break };
@@ -139,7 +139,7 @@ impl Context {
 
     /// The uniqued `DIExpression` with these elements.
     pub fn md_expression(&self, elements: &[u64]) -> Md {
-        let operands: SmallVec<[Md; 8]> = elements.iter().map(|&element| self.md_number(element)).collect();
+        let operands: SmallVec<Md, 8> = elements.iter().map(|&element| self.md_number(element)).collect();
         self.md_uniqued(NodeKind::Expression, &operands)
     }
 

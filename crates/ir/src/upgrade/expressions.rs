@@ -84,7 +84,7 @@ impl<'cx> Finder<'cx> {
             return Some(expanded);
         }
         let operands = cx.const_operands(value).iter().map(|&operand| self.expand(body, anchor, operand, done));
-        let operands: SmallVec<[Value; 4]> = operands.collect::<Option<_>>()?;
+        let operands: SmallVec<Value, 4> = operands.collect::<Option<_>>()?;
         let mut add = |op, operands: &[Value]| Value::from(body.create_before(anchor, op, operands));
         let expanded = match *cx.constant(value)? {
             Const::Expr(ref expr) if !expr.op.opcode.is_division() => add(expr.op, &operands),

@@ -32,8 +32,8 @@ struct Replacement {
     change: Change,
 }
 
-/// Old beginnings of names, with the new.
-const RENAMED: [(&str, &str); 7] = [
+/// The beginnings of names in other releases, with those of LLVM 22.
+const RENAMED: [(&str, &str); 8] = [
     ("llvm.experimental.vector.reduce.v2.", "llvm.vector.reduce."),
     ("llvm.experimental.vector.reduce.", "llvm.vector.reduce."),
     ("llvm.experimental.vector.insert.", "llvm.vector.insert."),
@@ -41,6 +41,7 @@ const RENAMED: [(&str, &str); 7] = [
     ("llvm.experimental.vector.reverse.", "llvm.vector.reverse."),
     ("llvm.experimental.stepvector.", "llvm.stepvector."),
     ("llvm.invariant.group.barrier", "llvm.launder.invariant.group"),
+    ("llvm.returnaddress.p0", "llvm.returnaddress"),
 ];
 
 fn intrinsic_named(name: &[u8]) -> Option<Intrinsic> {
@@ -177,7 +178,8 @@ fn upgrade_call(cx: &Context, body: &mut Body, call: Inst, replacement: &Replace
             Change::None => {}
             Change::AppendZeros => {
                 op = op.with_tail_kind(TailKind::None);
-                operands.insert_many(1 + old_count, new_params[old_count..].iter().map(|&ty| cx.zero(ty)))
+                let zeros = new_params[old_count..].iter().map(|&ty| cx.zero(ty));
+                operands.splice(1 + old_count..1 + old_count, zeros);
             }
             Change::DropSize => {
                 op = op.with_attrs(remove(0, op.attrs()).1);

@@ -1,4 +1,4 @@
-//! Turns the forms that older releases of LLVM wrote into today's. Both readers use it.
+//! Turns the forms that other releases of LLVM write into those of LLVM 22. Both readers use it.
 //!
 //! Only what the optimizer gives a meaning to is upgraded. The rest, such as a target's own intrinsics, passes through
 //! as it is, and LLVM upgrades it when it reads the output.
@@ -6,12 +6,15 @@
 mod debug_info;
 mod expressions;
 mod intrinsics;
+mod newer;
 
 pub use debug_info::{dereferenced, strip_debug_info};
 
 pub use expressions::{expand_removed_expressions, is_removed_expression};
 pub use intrinsics::{ImplicitCall, adopt_implicit_declarations, debug_intrinsic_kind, declare_implicitly};
+pub use newer::{DENORMAL_MODES, NewerAttr, keep_lasting_dereferenceability};
 
+use self::newer::is_dropped_attachment;
 use crate::attributes::{Captures, MemoryKind, ModRef};
 use crate::{Attrs, Context, Md, MdKind, MemoryEffects, Module, Type};
 
@@ -21,6 +24,11 @@ const DEBUG_INFO_VERSION: u64 = 3;
 /// The last step of reading a module.
 pub fn finish_module(module: &mut Module) {
     intrinsics::upgrade_declarations(module);
+    let cx = module.globals.cx().clone();
+    let described = module.globals.iter().filter(|(_, global)| !global.metadata.is_empty());
+    for id in described.map(|(id, _)| id).collect::<Vec<_>>() {
+        module.globals[id].metadata.retain(|&(kind, _)| !is_dropped_attachment(&cx, kind));
+    }
     if module_flag(module, "Debug Info Version") != Some(DEBUG_INFO_VERSION) {
         strip_debug_info(module);
     }
@@ -82,11 +90,15 @@ impl OldAttr {
     }
 }
 
-/// An instruction's attachment in its present form: a scalar TBAA type becomes an access tag.
-pub fn attachment(cx: &Context, kind: MdKind, node: Md) -> Md {
+/// An instruction's attachment in its present form, if it is kept.
+pub fn attachment(cx: &Context, kind: MdKind, node: Md) -> Option<Md> {
+    (!is_dropped_attachment(cx, kind)).then(|| if kind == MdKind::TBAA { access_tag(cx, node) } else { node })
+}
+
+/// A scalar TBAA type once stood for its own tag.
+fn access_tag(cx: &Context, node: Md) -> Md {
     let offset = || cx.md_value(cx.zero(Type::I64));
     match *cx.md_operands(node) {
-        _ if kind != MdKind::TBAA => node,
         [] => node,
         [base, _, _, ..] if base.is_node() => node,
         [name, parent, is_constant] => {

@@ -18,7 +18,7 @@ impl Combiner<'_> {
     fn extract_path(&mut self, aggregate: Value, path: &[Value]) -> Value {
         let step = |ty, &index| self.cx.element_type(ty, self.cx.as_u64(index)?);
         let ty = path.iter().try_fold(self.ty(aggregate), step).expect("the aggregate has the path");
-        let operands: SmallVec<[Value; 4]> = [aggregate].iter().chain(path).copied().collect();
+        let operands: SmallVec<Value, 4> = [aggregate].iter().chain(path).copied().collect();
         self.make(Op::new(Opcode::ExtractValue, ty), &operands)
     }
 
@@ -44,14 +44,14 @@ impl Combiner<'_> {
             return Some(if path.len() == at.len() { element } else { self.extract_path(element, &path[at.len()..]) });
         }
         let part = self.extract_path(rest, path);
-        let operands: SmallVec<[Value; 4]> = [part, element].iter().chain(&at[path.len()..]).copied().collect();
+        let operands: SmallVec<Value, 4> = [part, element].iter().chain(&at[path.len()..]).copied().collect();
         Some(self.make(Op::new(Opcode::InsertValue, self.ty(inst)), &operands))
     }
 
     /// Only the field that is used is loaded.
     fn extract_from_load(&mut self, inst: Inst, load: Inst, path: &[Value]) -> Folded {
         let op = Some(self.body.op(load)).filter(|op| op.is_simple() && self.one_use(load))?;
-        let indices: SmallVec<[Value; 4]> = [self.cx.zero(Type::I32)].iter().chain(path).copied().collect();
+        let indices: SmallVec<Value, 4> = [self.cx.zero(Type::I32)].iter().chain(path).copied().collect();
         let offset = ferropt_ir::fold::constant_gep_offset(self.cx, op.ty, &indices)?;
         let narrow = Op::load(self.ty(inst), op.align().at_offset(offset as u64));
         Some(self.before(load, |this| {
@@ -69,10 +69,10 @@ impl Combiner<'_> {
             .enumerate()
             .all(|(count, user)| count < MAX_CHAIN && self.body.opcode(user) == Opcode::ExtractValue);
         let field = |value| {
-            let operands: SmallVec<[Value; 4]> = [value].iter().chain(path).copied().collect();
+            let operands: SmallVec<Value, 4> = [value].iter().chain(path).copied().collect();
             self.query().simplify(self.body.op(inst), &operands)
         };
-        let entries: SmallVec<[_; 8]> =
+        let entries: SmallVec<_, 8> =
             self.body.incoming(phi).take(64).map(|(value, pred)| (field(value), value, pred)).collect();
         let mut unknown = entries.iter().filter(|entry| entry.0.is_none());
         // One entry may be taken apart at the end of its block, unless it is defined only on the edge or is the phi again.
@@ -95,7 +95,7 @@ impl Combiner<'_> {
                 pred,
             )
         };
-        let entries: SmallVec<[_; 8]> = entries.into_iter().map(extract).collect();
+        let entries: SmallVec<_, 8> = entries.into_iter().map(extract).collect();
         Some(self.phi_like(phi, &entries))
     }
 
@@ -126,7 +126,7 @@ impl Combiner<'_> {
             let &[_, field, index] = self.body.operands(insert) else { return None };
             fields[self.cx.as_u64(index)? as usize].get_or_insert(field);
         }
-        let fields: SmallVec<[Value; MAX_CHAIN]> = fields[..count].iter().copied().collect::<Option<_>>()?;
+        let fields: SmallVec<Value, MAX_CHAIN> = fields[..count].iter().copied().collect::<Option<_>>()?;
         let common_source = |fields: &mut dyn Iterator<Item = Value>| {
             let mut sources = fields.enumerate().map(|(index, field)| {
                 match *self.body.operands(self.body.def(field, Opcode::ExtractValue)?) {
@@ -150,7 +150,7 @@ impl Combiner<'_> {
         let entry = |(_, pred)| {
             Some((common_source(&mut fields.iter().map(|&field| self.body.value_on_edge(field, pred, block)))?, pred))
         };
-        let entries: SmallVec<[_; 8]> = self.body.incoming(phi).map(entry).collect::<Option<_>>()?;
+        let entries: SmallVec<_, 8> = self.body.incoming(phi).map(entry).collect::<Option<_>>()?;
         Some(self.phi_like(phi, &entries))
     }
 }

@@ -20,7 +20,7 @@ fn low_bits(count: u32) -> u128 {
 
 /// Every bit up to the highest one that is set: those that can carry into it.
 fn fill_below(bits: u128) -> u128 {
-    low_bits(128 - bits.leading_zeros())
+    low_bits(bits.bit_width())
 }
 
 impl Combiner<'_> {
@@ -247,7 +247,7 @@ impl Combiner<'_> {
     fn narrow_intrinsic(&mut self, call: Inst, demanded: u128) -> Folded {
         let (width, intrinsic) = (self.width(call), self.body.intrinsic(call)?);
         let &first = self.body.args(call).first()?;
-        let (low, high) = (demanded.trailing_zeros(), 128 - demanded.leading_zeros());
+        let (low, high) = (demanded.trailing_zeros(), demanded.bit_width());
         match intrinsic {
             // Only one byte is used: a shift puts it there.
             Intrinsic::Bswap if low / 8 == (high - 1) / 8 => {

@@ -12,7 +12,7 @@ use crate::driver::{Combiner, Folded};
 
 const MAX_ENTRIES: usize = 32;
 
-type Operands = SmallVec<[Value; 4]>;
+type Operands = SmallVec<Value, 4>;
 
 impl Combiner<'_> {
     /// For an instruction without effects, or a call of an intrinsic without any.
@@ -158,7 +158,7 @@ impl Combiner<'_> {
         if is_wider || self.body.insertion_point(block).is_none() {
             return None;
         }
-        let mut values = SmallVec::<[_; 8]>::new();
+        let mut values = SmallVec::<_, 8>::new();
         let mut remaining = 0;
         for (_, pred) in self.body.incoming(phi) {
             let on_edge: Operands =
@@ -202,7 +202,7 @@ impl Combiner<'_> {
         let entry = |(value, operands, pred): (Option<Value>, Operands, Block)| {
             (value.unwrap_or_else(|| self.before(self.body.terminator(pred), |this| this.make(op, &operands))), pred)
         };
-        let entries: SmallVec<[_; 8]> = values.into_iter().map(entry).collect();
+        let entries: SmallVec<_, 8> = values.into_iter().map(entry).collect();
         Some(self.phi_like(phi, &entries))
     }
 

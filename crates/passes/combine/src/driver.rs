@@ -190,7 +190,9 @@ impl Combiner<'_> {
     fn retry_clobbered_loads(&mut self) {
         for _ in 0..MAX_RESWEEPS {
             let version = self.body.version();
-            std::mem::take(&mut self.scratch.clobbered).into_iter().rev().for_each(|load| self.revisit(load));
+            while let Some(load) = self.scratch.clobbered.pop() {
+                self.revisit(load);
+            }
             self.settle();
             self.sink_all();
             if self.body.version() == version {

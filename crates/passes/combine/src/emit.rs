@@ -98,7 +98,7 @@ impl Combiner<'_> {
         let callee = self.env.globals.declare_intrinsic(intrinsic, overloads);
         let signature = self.env.globals[callee].value_type;
         let op = Op::call(signature, self.cx.signature(signature).0).with_intrinsic(Some(intrinsic));
-        let operands: SmallVec<[Value; 8]> = [callee.into()].iter().chain(args).copied().collect();
+        let operands: SmallVec<Value, 8> = [callee.into()].iter().chain(args).copied().collect();
         self.make(op.with_flags(flags), &operands)
     }
 

@@ -12,7 +12,7 @@ use crate::visit::first;
 /// How many GEPs deep two pointers may be from their common base.
 const MAX_CHAIN: usize = 4;
 
-type Chain = SmallVec<[Inst; MAX_CHAIN]>;
+type Chain = SmallVec<Inst, MAX_CHAIN>;
 
 /// What one index adds.
 #[derive(Clone, Copy)]
@@ -34,9 +34,9 @@ fn flags_at_offset(flags: Flags, bytes: i64) -> Flags {
 
 impl Combiner<'_> {
     /// `None` for vectors of pointers, and for types of unknown size.
-    fn steps(&self, gep: Inst) -> Option<SmallVec<[Step; 4]>> {
+    fn steps(&self, gep: Inst) -> Option<SmallVec<Step, 4>> {
         let op = self.body.op(gep);
-        let mut ty = Some(op.inner_type).filter(|_| op.ty.is_ptr() && self.cx.index_width(op.ty) <= 64)?;
+        let mut ty = (op.ty.is_ptr() && self.cx.index_width(op.ty) <= 64).then_some(op.inner_type)?;
         let steps = self.body.operands(gep)[1..].iter().enumerate().map(|(position, &index)| {
             if position > 0 && ty.is_struct() {
                 let field = self.cx.as_u64(index)?;
@@ -118,7 +118,9 @@ impl Combiner<'_> {
             let base = |&pointer: &Value| {
                 pointer.as_inst().filter(|&gep| self.has_known_offset(gep)).map(|gep| self.body.operand(gep, 0))
             };
-            std::iter::successors(Some(pointer), base).take(MAX_CHAIN + 1).collect::<SmallVec<[Value; MAX_CHAIN + 1]>>()
+            std::iter::successors(Some(pointer), base)
+                .take(MAX_CHAIN + 1)
+                .collect::<SmallVec<Value, { MAX_CHAIN + 1 }>>()
         };
         if self.opcode_of(left) != Some(Opcode::Gep) && self.opcode_of(right) != Some(Opcode::Gep) {
             return None;

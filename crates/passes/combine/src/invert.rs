@@ -112,7 +112,7 @@ impl Combiner<'_> {
 
     /// Inverts a comparison that only branches, selects and complements use.
     fn invert_with_users(&mut self, compare: Inst, for_complement: bool) -> Folded {
-        let mut users = SmallVec::<[Inst; MAX_USERS]>::new();
+        let mut users = SmallVec::<Inst, MAX_USERS>::new();
         for slot in self.body.uses(compare) {
             let user = self.body.user(slot);
             let adapts = match self.body.opcode(user) {

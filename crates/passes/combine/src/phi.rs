@@ -12,7 +12,7 @@ const MAX_WEB: usize = 16;
 const MAX_TWINS: usize = 16;
 const MAX_ENTRIES: usize = 64;
 
-type Entries = SmallVec<[(Value, Block); 8]>;
+type Entries = SmallVec<(Value, Block), 8>;
 
 impl Combiner<'_> {
     pub fn visit_phi(&mut self, phi: Inst) -> Folded {
@@ -40,7 +40,7 @@ impl Combiner<'_> {
 
     /// The one value that enters a web of phis that feed each other.
     fn only_value_of_web(&self, phi: Inst) -> Folded {
-        let mut web = SmallVec::<[Inst; MAX_WEB]>::from_slice(&[phi]);
+        let mut web = SmallVec::<Inst, MAX_WEB>::from([phi]);
         let (mut only, mut next) = (None, 0);
         while let Some(&member) = web.get(next) {
             next += 1;

@@ -98,14 +98,14 @@ impl Combiner<'_> {
         from: Value,
         to: Value,
         depth: u32,
-        used: &mut SmallVec<[Inst; 4]>,
+        used: &mut SmallVec<Inst, 4>,
     ) -> Option<Value> {
         if value == from || value.is_const() {
             return Some(if value == from { to } else { value });
         }
         let inst = value.as_inst().filter(|&inst| depth > 0 && self.is_lanewise(inst))?;
         let (op, old) = (self.body.op(inst), self.body.operands(inst));
-        let new: SmallVec<[Value; 4]> = old
+        let new: SmallVec<Value, 4> = old
             .iter()
             .map(|&operand| self.evaluate_with(operand, from, to, depth - 1, used).unwrap_or(operand))
             .collect();

@@ -99,7 +99,7 @@ impl Combiner<'_> {
     /// Whether nothing may write what `reader` reads on any path from it to `target`.
     fn is_unclobbered_until(&mut self, reader: Inst, target: Block) -> bool {
         let home = self.body.block_of(reader);
-        let mut between: SmallVec<[Block; MAX_BLOCKS]> = SmallVec::from_slice(&[target]);
+        let mut between: SmallVec<Block, MAX_BLOCKS> = SmallVec::from([target]);
         let mut next = 0;
         while let Some(&block) = between.get(next) {
             next += 1;
@@ -144,7 +144,7 @@ impl Combiner<'_> {
         let Some(point) = target.and_then(|target| self.body.insertion_point(target)) else { return false };
         self.move_with_records(inst, point);
         let stranded = |&slot: &Use| !self.dom.dominates_use(self.body, inst, slot);
-        let assumes: SmallVec<[Inst; 2]> =
+        let assumes: SmallVec<Inst, 2> =
             self.body.uses(inst).filter(stranded).map(|slot| self.body.user(slot)).collect();
         for assume in assumes {
             self.retain_bundles(assume, |_, _, operands| !operands.contains(&inst.into()));
@@ -158,8 +158,8 @@ impl Combiner<'_> {
             return self.body.move_to(inst, point);
         }
         let (home, target) = (self.body.block_of(inst), self.body.block_of(point));
-        let mut dominated = SmallVec::<[_; 2]>::new();
-        let mut repeated = SmallVec::<[_; 2]>::new();
+        let mut dominated = SmallVec::<_, 2>::new();
+        let mut repeated = SmallVec::<_, 2>::new();
         for id in self.body.records_naming(inst) {
             let (record, position) = (self.body.record(id), self.body.record_position(id));
             let block = self.body.block_at(position);

@@ -64,7 +64,7 @@ impl Combiner<'_> {
 
     /// Poisons what the dead edges from `start` bring to phis, and empties the blocks that only such edges reach.
     pub fn cut_dead_edges(&mut self, start: Block) {
-        let mut pending: SmallVec<[Block; 8]> = SmallVec::from_slice(&[start]);
+        let mut pending: SmallVec<Block, 8> = SmallVec::from([start]);
         while let Some(from) = pending.pop() {
             let Some(live) = self.live_successor(from) else { continue };
             for to in self.body.unique_successors(from).into_iter().filter(|&to| Some(to) != live) {

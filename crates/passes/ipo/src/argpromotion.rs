@@ -7,7 +7,7 @@ use ferropt_analysis::Query;
 use ferropt_ir::{Align, Attr, Body, Env, GlobalId, Inst, Module, Opcode, Value};
 use ferropt_pass::{ModulePass, PassError, Run};
 use rayon::prelude::*;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::references::References;
 use crate::signature::{self, Change, Param, Part};
@@ -65,7 +65,7 @@ fn parts(body: &Body, env: Env<'_>, index: usize, prologue_end: Inst) -> Option<
     let query = Query::new(env, body);
     // With whether some load of the part is sure to run.
     let mut parts: Vec<(Part, bool)> = Vec::new();
-    let mut pointers: SmallVec<[Value; 8]> = smallvec![param];
+    let mut pointers: SmallVec<Value, 8> = [param].into();
     while let Some(pointer) = pointers.pop() {
         let (base, offset) = query.strip_offsets(pointer);
         for user in body.users(pointer) {

@@ -31,7 +31,7 @@ pub fn remove_dead_globals(module: &mut Module) -> usize {
 /// Scans one wave of newly found globals at a time, so that dead code is never read.
 fn live_globals(module: &Module) -> IdSet<GlobalId> {
     let globals = &module.globals;
-    let mut comdats: FxHashMap<Symbol, SmallVec<[GlobalId; 2]>> = FxHashMap::default();
+    let mut comdats: FxHashMap<Symbol, SmallVec<GlobalId, 2>> = FxHashMap::default();
     let mut wave = Vec::new();
     for (id, global) in globals.iter() {
         if let Some(comdat) = global.comdat {

@@ -46,7 +46,6 @@ impl Internalize {
             || matches!(global.linkage, Linkage::AvailableExternally | Linkage::Appending)
             || global.dll_storage == DllStorage::Export
             || global.as_variable().is_some_and(|info| info.externally_initialized)
-            || name.starts_with(b"llvm.")
             || self.names.contains(name)
             || self.patterns.iter().any(|pattern| matches_pattern(pattern, name))
     }
@@ -60,7 +59,8 @@ impl ModulePass for Internalize {
         let mut hidden = Vec::new();
         for (id, global) in module.globals.iter() {
             let is_public = !global.linkage.is_local();
-            let stays = is_public && (used.contains(id) || self.keeps(cx.bytes(global.name), global));
+            let is_special = used.contains(id) || module.globals.has_reserved_name(id);
+            let stays = is_public && (is_special || self.keeps(cx.bytes(global.name), global));
             if let Some(comdat) = global.comdat {
                 let entry = comdats.entry(comdat).or_default();
                 *entry = (entry.0 + 1, entry.1 || stays);

@@ -1,7 +1,7 @@
 //! Finds the objects that a pointer may point into.
 
 use ferropt_ir::{Body, Opcode, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Values looked at for one pointer.
 const BUDGET: usize = 24;
@@ -12,7 +12,7 @@ pub fn for_each_origin(body: &Body, mut pointer: Value, mut visit: impl FnMut(Va
         let Some(gep) = body.def(pointer, Opcode::Gep) else { break };
         pointer = body.operand(gep, 0);
     }
-    let mut found: SmallVec<[Value; BUDGET]> = smallvec![pointer];
+    let mut found: SmallVec<Value, BUDGET> = [pointer].into();
     let mut next = 0;
     while let Some(&value) = found.get(next) {
         next += 1;

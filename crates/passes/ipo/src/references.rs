@@ -17,7 +17,7 @@ pub struct Reference {
 }
 
 /// The direct calls of a body, with their callees, without a look at other instructions.
-pub fn direct_calls(body: &Body) -> smallvec::SmallVec<[(Inst, GlobalId); 16]> {
+pub fn direct_calls(body: &Body) -> smallvec::SmallVec<(Inst, GlobalId), 16> {
     body.symbolic_uses()
         .filter_map(|(slot, value)| value.as_global().and_then(|callee| Some((body.call_through(slot)?, callee))))
         .collect()

@@ -17,7 +17,7 @@ pub struct Part {
     pub ty: Type,
     pub align: Align,
     /// The loads in the callee that it replaces.
-    pub loads: SmallVec<[Inst; 2]>,
+    pub loads: SmallVec<Inst, 2>,
 }
 
 #[derive(Clone, Debug)]
@@ -131,7 +131,7 @@ impl Change {
 
     fn rewrite_call(&self, cx: &Context, body: &mut Body, call: Inst, function_type: Type) {
         let old = body.operands_vec(call);
-        let mut operands: SmallVec<[Value; 8]> = smallvec::smallvec![old[0]];
+        let mut operands: SmallVec<Value, 8> = [old[0]].into();
         for (param, &arg) in self.params.iter().zip(&old[1..]) {
             let Param::Replaced(parts) = param else {
                 operands.push(arg);
@@ -143,7 +143,7 @@ impl Change {
                 operands.push(builder.load(part.ty, address, part.align).into());
             }
         }
-        operands.extend_from_slice(&old[1 + self.params.len()..]);
+        operands.extend(&old[1 + self.params.len()..]);
         body.set_operands(call, &operands);
         let mut op = body.op(call);
         op.inner_type = function_type;

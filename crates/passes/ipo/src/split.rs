@@ -22,7 +22,7 @@ pub fn split_module(mut module: Module, count: usize) -> Vec<Module> {
     let owners = choose_owners(&module, &references, count);
     let mut imports = vec![IdSet::default(); count];
     let suffix = FxBuildHasher.hash_one(&module.source_filename);
-    for id in module.globals.ids().to_vec() {
+    for &id in module.globals.ids() {
         for target in references.of(id).iter().map(|reference| reference.target) {
             if owners[target] != owners[id] {
                 imports[owners[id]].insert(target);

@@ -58,7 +58,7 @@ impl Rewriter<'_> {
             let (old, depth) = (self.cx.const_operands(value), pending.len());
             pending.extend(old.iter().filter(|operand| self.known(**operand).is_none()));
             if pending.len() == depth {
-                let new: SmallVec<[Value; 8]> = old.iter().filter_map(|operand| self.known(*operand)).collect();
+                let new: SmallVec<Value, 8> = old.iter().filter_map(|operand| self.known(*operand)).collect();
                 self.rebuilt.insert(value, if *new == *old { value } else { self.cx.with_const_operands(value, &new) });
                 pending.pop();
             }

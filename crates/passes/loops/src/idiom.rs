@@ -82,7 +82,7 @@ struct Site {
     header: Block,
     jump: Inst,
     backedges: Expr,
-    accesses: SmallVec<[Inst; 16]>,
+    accesses: SmallVec<Inst, 16>,
 }
 
 impl Finder<'_, '_> {
@@ -93,7 +93,7 @@ impl Finder<'_, '_> {
             return None;
         }
         let mut accesses = SmallVec::new();
-        let mut writes: SmallVec<[Write; 8]> = SmallVec::new();
+        let mut writes: SmallVec<Write, 8> = SmallVec::new();
         for inst in self.nest.blocks(id).iter().flat_map(|&block| body.insts(block)) {
             if !self.env.falls_through(body, inst) || accesses.len() > MAX_ACCESSES {
                 return None;
@@ -109,7 +109,7 @@ impl Finder<'_, '_> {
         writes.retain(|write| {
             exiting.iter().chain([&latch]).all(|&end| self.dom.dominates(body.block_of(write.inst), end))
         });
-        let mut swept: SmallVec<[(Write, Sweep); 8]> =
+        let mut swept: SmallVec<(Write, Sweep), 8> =
             writes.iter().filter_map(|&write| Some((write, self.sweep(body, id, write.pointer)?))).collect();
         swept.first()?;
         let nest = self.nest;
@@ -168,13 +168,13 @@ impl Finder<'_, '_> {
     }
 
     /// The writes of one source that together with `write` cover a stride exactly, lowest first; or none.
-    fn neighbours(&mut self, all: &[(Write, Sweep)], write: Write, sweep: Sweep) -> SmallVec<[(Write, Sweep); 4]> {
+    fn neighbours(&mut self, all: &[(Write, Sweep)], write: Write, sweep: Sweep) -> SmallVec<(Write, Sweep), 4> {
         if write.size == sweep.stride.abs() {
-            return smallvec::smallvec![(write, sweep)];
+            return [(write, sweep)].into();
         }
         let alike =
             all.iter().filter(|other| matches!(write.source, Source::Byte(_)) && other.0.source == write.source);
-        let mut group: SmallVec<[(i128, (Write, Sweep)); 4]> =
+        let mut group: SmallVec<(i128, (Write, Sweep)), 4> =
             alike.filter_map(|&other| Some((self.distance(sweep, other.1)?, other))).collect();
         group.sort_by_key(|member| member.0);
         let has_no_gap = group.windows(2).all(|pair| pair[0].0 + pair[0].1.0.size == pair[1].0);
@@ -193,7 +193,7 @@ impl Finder<'_, '_> {
 
     fn replace(&mut self, body: &mut Body, id: Loop, site: &Site, group: &[(Write, Sweep)]) -> Option<()> {
         let (cx, (write, sweep)) = (self.env.cx, group[0]);
-        let mut own: SmallVec<[Inst; 4]> = group.iter().map(|member| member.0.inst).collect();
+        let mut own: SmallVec<Inst, 4> = group.iter().map(|member| member.0.inst).collect();
         let (intrinsic, read) = match write.source {
             Source::Byte(_) => (Intrinsic::Memset, None),
             Source::Load(load) => {
@@ -218,8 +218,8 @@ impl Finder<'_, '_> {
             (Source::Byte(byte), _) => byte,
             (_, read) => read.map(|(load, from)| self.lowest_address(body, site, from, body.operand(load, 0)))?,
         };
-        let mut overloads: SmallVec<[Type; 3]> = smallvec::smallvec![body.ty(target), length_type];
-        overloads.insert_many(1, read.map(|_| body.ty(second)));
+        let mut overloads: SmallVec<Type, 3> = [body.ty(target), length_type].into();
+        overloads.splice(1..1, read.map(|_| body.ty(second)));
         let call = body.before(site.jump).intrinsic(
             self.env.globals,
             intrinsic,

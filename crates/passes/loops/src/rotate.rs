@@ -110,7 +110,7 @@ fn restore_form(body: &mut Body, nest: &LoopNest, id: Loop, shape: Shape) {
     if let Some(preheader) = split_edge(body, guard, shape.first) {
         name_after(body, preheader, shape.first, ".preheader");
     }
-    let leaving: SmallVec<[Block; 4]> =
+    let leaving: SmallVec<Block, 4> =
         body.preds(shape.exit).iter().copied().filter(|&pred| nest.contains(id, pred)).collect();
     if let Some(exit) = split_preds(body, shape.exit, &leaving) {
         name_after(body, exit, shape.exit, ".loopexit");
@@ -196,7 +196,7 @@ impl Rotator<'_> {
                 body.add_incoming(phi, cloner.get(body.incoming_value(phi, header)), preheader);
             });
         }
-        let originals: SmallVec<[Inst; 16]> = body.insts(header).collect();
+        let originals: SmallVec<Inst, 16> = body.insts(header).collect();
         for inst in originals {
             self.join_copies(body, shape, inst, cloner.get(inst));
         }
@@ -212,7 +212,7 @@ impl Rotator<'_> {
     }
 
     /// Copies all but the branch into the preheader, and returns the new instructions.
-    fn copy_header(&mut self, body: &mut Body, id: Loop, shape: Shape, cloner: &mut Cloner) -> SmallVec<[Inst; 16]> {
+    fn copy_header(&mut self, body: &mut Body, id: Loop, shape: Shape, cloner: &mut Cloner) -> SmallVec<Inst, 16> {
         let (jump, test) = (body.terminator(shape.preheader), body.terminator(shape.header));
         let last_old = body.inst_bound();
         let mut copies = SmallVec::new();
@@ -238,7 +238,7 @@ impl Rotator<'_> {
     /// Gives the uses outside the header whichever of the original and its copy ran last.
     fn join_copies(&mut self, body: &mut Body, shape: Shape, inst: Inst, copy: Value) {
         let Shape { preheader, header, first, exit, .. } = shape;
-        let slots: SmallVec<[Use; 16]> = body.uses(inst).filter(|&slot| body.use_block(slot) != header).collect();
+        let slots: SmallVec<Use, 16> = body.uses(inst).filter(|&slot| body.use_block(slot) != header).collect();
         if slots.is_empty() && !body.has_records() {
             return;
         }
@@ -273,7 +273,7 @@ fn forget_scopes(body: &mut Body, scopes: &FxHashSet<Md>) {
     for inst in (1..body.inst_bound()).map(Inst::from_index) {
         let Some(list) = body.attachment(inst, MdKind::NOALIAS).filter(|_| body.is_placed(inst)) else { continue };
         let old = body.cx().md_operands(list);
-        let kept: SmallVec<[Md; 8]> = old.iter().copied().filter(|scope| !scopes.contains(scope)).collect();
+        let kept: SmallVec<Md, 8> = old.iter().copied().filter(|scope| !scopes.contains(scope)).collect();
         if kept.len() != old.len() {
             let list = (!kept.is_empty()).then(|| body.cx().md_tuple(&kept));
             body.set_attachment(inst, MdKind::NOALIAS, list);

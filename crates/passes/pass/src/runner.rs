@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ferropt_ir::{Attr, Body, Env, Global, GlobalId, Module};
 use rayon::prelude::*;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{FunctionPass, ModulePass, PassError, Run, Snapshot, current};
 
@@ -47,7 +47,7 @@ impl FunctionPipeline {
     /// May compact the body, so no id of an instruction or block outlives the call.
     pub fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
         let is_optnone = env.has(Attr::OptNone);
-        let mut seen: SmallVec<[Option<u64>; 48]> = smallvec![None; self.steps.len()];
+        let mut seen: SmallVec<Option<u64>, 48> = smallvec::from_elem(None, self.steps.len());
         for step in &self.steps {
             let is_wanted = step.pass.is_required() || !is_optnone && seen[step.twin] != Some(body.version());
             if is_wanted && !run.has_failed() {
@@ -114,14 +114,13 @@ impl Pipeline {
     /// Runs on the current rayon pool. After an error, the module is fit only to be dropped.
     pub fn run(&self, module: &mut Module, run: &Run) -> Result<(), PassError> {
         for (index, stage) in self.stages.iter().enumerate() {
+            let name = if let Stage::Module(name, _) = stage { name } else { "function" };
             if let Some(progress) = &run.settings.progress {
-                let name = if let Stage::Module(name, _) = stage { name } else { "function passes" };
                 progress.start_stage(format!("{}/{} {name}", index + 1, self.stages.len()), module.functions().count());
             }
             if !matches!(stage, Stage::Functions(it) if it.is_read_only()) {
                 run.set_verified(false);
             }
-            let name = if let Stage::Module(name, _) = stage { name } else { "function" };
             current::set_stage(Some(name));
             let outcome = catch_unwind(AssertUnwindSafe(|| match stage {
                 Stage::Functions(functions) => functions.run_on_module(module, run, |_| true),

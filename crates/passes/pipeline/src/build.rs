@@ -164,7 +164,7 @@ impl PipelineBuilder {
         self.known().filter(|_| element.inner.is_none()).find_map(|pass| {
             match pass.name.strip_prefix(element.name)? {
                 "" => Some((pass, element.params)),
-                rest => (rest.strip_prefix('<')?.strip_suffix('>')? == element.params).then_some((pass, "")),
+                rest => (rest.strip_circumfix('<', '>')? == element.params).then_some((pass, "")),
             }
         })
     }

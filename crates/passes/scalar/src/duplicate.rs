@@ -61,7 +61,7 @@ pub fn copy_for_preds(
     };
     let (copy, terminator) = (body.add_block_after(pred), body.terminator(block));
     body.set_name(copy, body.name(block));
-    let originals: SmallVec<[Inst; 16]> = body.insts(block).take_while(|inst| *inst != terminator).collect();
+    let originals: SmallVec<Inst, 16> = body.insts(block).take_while(|inst| *inst != terminator).collect();
     let mut cloner = Cloner::within().folding(env);
     cloner.renew_scopes(body, &[block]);
     for &inst in &originals {
@@ -96,7 +96,7 @@ pub fn copy_for_preds(
             ssa.rewrite_uses_outside(body, inst);
         }
     }
-    let copies: SmallVec<[Inst; 16]> = body.insts_rev(copy).collect();
+    let copies: SmallVec<Inst, 16> = body.insts_rev(copy).collect();
     for inst in copies {
         if dead::is_trivially_dead(body, env, inst) {
             body.erase(inst);

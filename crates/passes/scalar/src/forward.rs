@@ -2,7 +2,7 @@
 
 use ferropt_ir::{Block, Body, Env, IdSet, Inst, MdKind, Value};
 use ferropt_utils::edges;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::loop_id;
 use crate::worklist::Worklist;
@@ -55,7 +55,7 @@ impl Forwarder {
     #[inline]
     pub fn forward_chain(&mut self, body: &mut Body, env: Env<'_>, block: Block, work: &mut Worklist) -> bool {
         let Some(mut next) = forwarded_target(body, block) else { return false };
-        let mut chain: SmallVec<[Block; 8]> = smallvec![block];
+        let mut chain: SmallVec<Block, 8> = [block].into();
         while let Some(after) = forwarded_target(body, next).filter(|_| next != block && self.chained.insert(next)) {
             chain.push(next);
             next = after;
@@ -84,7 +84,7 @@ impl Forwarder {
                 && !loop_id::conflicts(body, body.terminator(pred), loop_id)
                 && body.phis(target).all(|phi| value_without(body, env, phi, pred, block).is_some())
         };
-        let preds: SmallVec<[Block; 8]> = body.preds(block).iter().copied().filter(can_skip).collect();
+        let preds: SmallVec<Block, 8> = body.preds(block).iter().copied().filter(can_skip).collect();
         for &pred in preds.iter().rev() {
             let is_new = !body.has_edge(pred, target);
             body.for_each_phi(target, |body, phi| {

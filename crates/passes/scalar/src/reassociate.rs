@@ -10,7 +10,7 @@ use ferropt_analysis::fold;
 use ferropt_ir::{ApInt, Block, Body, DomTree, Env, Flags, Inst, Op, Opcode, Type, Value};
 use ferropt_pass::{FunctionPass, Run};
 use ferropt_utils::dead;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The operations of one tree. What lies below them is left as it is.
 const TREE_BUDGET: usize = 64;
@@ -24,13 +24,13 @@ struct Term {
     count: i64,
 }
 
-type Terms = SmallVec<[Term; 8]>;
+type Terms = SmallVec<Term, 8>;
 
 struct Tree {
     /// The operation, with the flags that all nodes have.
     op: Op,
     /// The root first.
-    nodes: SmallVec<[Inst; 8]>,
+    nodes: SmallVec<Inst, 8>,
     /// From left to right.
     leaves: Terms,
 }
@@ -67,7 +67,7 @@ impl Tree {
         }
         let op = Op::new(opcode, body.ty(root)).with_flags(body.flags(root));
         let mut tree = Self { op, nodes: SmallVec::new(), leaves: Terms::new() };
-        let mut stack: Terms = smallvec![Term { value: root.into(), count: 1 }];
+        let mut stack: Terms = [Term { value: root.into(), count: 1 }].into();
         while let Some(term) = stack.pop() {
             let is_node = tree.nodes.is_empty() || tree.nodes.len() < TREE_BUDGET && is_inner(body, term.value, root);
             let Some(node) = term.value.as_inst().filter(|_| is_node) else {
@@ -125,7 +125,7 @@ impl Tree {
     fn frees_invariants(&self, body: &Body, block: Block, terms: &[Term]) -> bool {
         let loops = body.loops();
         let Some(around) = loops.loop_of(block) else { return false };
-        let mut invariant: SmallVec<[Value; 8]> = SmallVec::new();
+        let mut invariant: SmallVec<Value, 8> = SmallVec::new();
         for &node in self.nodes.iter().rev() {
             if body
                 .operands(node)

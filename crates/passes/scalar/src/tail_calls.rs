@@ -21,7 +21,7 @@ impl FunctionPass for TailCallElim {
         if body.count_of(Opcode::Call) == 0 || is_disabled() {
             return;
         }
-        let calls: SmallVec<[Inst; 32]> = body.calls().collect();
+        let calls: SmallVec<Inst, 32> = body.calls().collect();
         if calls.iter().any(|call| env.call_has(body, *call, Attr::ReturnsTwice)) {
             return;
         }
@@ -84,7 +84,7 @@ fn mark_tail_calls(body: &mut Body, env: Env<'_>, calls: &[Inst]) -> usize {
             && !op.has(Flags::BUNDLES)
             && !op.intrinsic().is_some_and(is_bound_to_frame)
     };
-    let mut marked: SmallVec<[Inst; 32]> = calls.iter().copied().filter(is_candidate).collect();
+    let mut marked: SmallVec<Inst, 32> = calls.iter().copied().filter(is_candidate).collect();
     if marked.is_empty() {
         return 0;
     }
@@ -101,7 +101,7 @@ fn mark_tail_calls(body: &mut Body, env: Env<'_>, calls: &[Inst]) -> usize {
     while let Some(block) = stack.pop() {
         stack.extend(body.successors(block).filter(|successor| exposed_blocks.insert(*successor)));
     }
-    marked.retain(|&mut call| {
+    marked.retain(|&call| {
         let is_exposed = after_escape.contains(call) || exposed_blocks.contains(body.block_of(call));
         let is_blind = || {
             !env.may_read(body, call)

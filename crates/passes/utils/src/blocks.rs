@@ -1,7 +1,7 @@
 //! Joining and deleting blocks.
 
 use ferropt_ir::{Block, Body, IdSet, Intrinsic};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Replaces the phis of a block that has one predecessor by their values.
 #[inline]
@@ -40,7 +40,7 @@ pub fn unreachable_blocks(body: &Body) -> Vec<Block> {
         return Vec::new();
     }
     let mut seen = IdSet::new(body.block_bound());
-    let mut stack: SmallVec<[Block; 32]> = smallvec![body.entry()];
+    let mut stack: SmallVec<Block, 32> = [body.entry()].into();
     let mut reached = 0;
     seen.insert(body.entry());
     while let Some(block) = stack.pop() {

@@ -17,7 +17,7 @@ pub fn repeated_byte(body: &Body, value: Value) -> Option<Value> {
         return only_byte(&number.to_le_bytes()[..width as usize / 8]).map(|byte| cx.uint(Type::I8, byte.into()));
     }
     let mut byte = None;
-    let mut pending: smallvec::SmallVec<[Value; 8]> = smallvec::smallvec![value];
+    let mut pending: smallvec::SmallVec<Value, 8> = [value].into();
     for _ in 0..ELEMENT_BUDGET {
         let Some(part) = pending.pop() else {
             return Some(byte.map_or(cx.undef(Type::I8), |byte: u8| cx.uint(Type::I8, byte.into())));
@@ -25,7 +25,7 @@ pub fn repeated_byte(body: &Body, value: Value) -> Option<Value> {
         let own = match cx.constant(part) {
             _ if cx.is_undef_or_poison(part) => continue,
             Some(Const::Aggregate(..) | Const::Splat(..)) => {
-                pending.extend_from_slice(cx.const_operands(part));
+                pending.extend(cx.const_operands(part));
                 continue;
             }
             Some(Const::Data(_, bytes)) => only_byte(bytes)?,

@@ -2,7 +2,7 @@
 
 use ferropt_analysis::{LibFunc, fold, heap};
 use ferropt_ir::{Body, Env, Flags, Inst, Intrinsic, Opcode, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The most instructions in a web that [`erase_dead_phi_web`] finds.
 const WEB_BUDGET: usize = 16;
@@ -66,7 +66,7 @@ pub fn erase_if_dead(body: &mut Body, env: Env<'_>, value: impl Into<Value>) -> 
 
 /// Deletes an instruction that has no uses, and then what only it needed. Returns how many went.
 pub fn erase_with_operands(body: &mut Body, env: Env<'_>, inst: Inst) -> usize {
-    let mut suspects: SmallVec<[Inst; 16]> = SmallVec::new();
+    let mut suspects: SmallVec<Inst, 16> = SmallVec::new();
     let (mut next, mut erased) = (Some(inst), 0);
     while let Some(inst) = next {
         suspects.extend(body.operands(inst).iter().filter_map(|operand| operand.as_inst()));
@@ -80,7 +80,7 @@ pub fn erase_with_operands(body: &mut Body, env: Env<'_>, inst: Inst) -> usize {
 
 /// Deletes a phi that is used only by a few instructions that do nothing but feed each other.
 pub fn erase_dead_phi_web(body: &mut Body, env: Env<'_>, phi: Inst) -> bool {
-    let mut web: SmallVec<[Inst; WEB_BUDGET]> = smallvec![phi];
+    let mut web: SmallVec<Inst, WEB_BUDGET> = [phi].into();
     let mut next = 0;
     while let Some(&member) = web.get(next) {
         for user in body.users(member) {
@@ -93,7 +93,7 @@ pub fn erase_dead_phi_web(body: &mut Body, env: Env<'_>, phi: Inst) -> bool {
         }
         next += 1;
     }
-    let inputs: SmallVec<[Value; 32]> = web.iter().flat_map(|member| body.operands(*member)).copied().collect();
+    let inputs: SmallVec<Value, 32> = web.iter().flat_map(|member| body.operands(*member)).copied().collect();
     web.into_iter().rev().for_each(|member| body.erase_and_poison_uses(member));
     inputs.into_iter().for_each(|input| _ = erase_if_dead(body, env, input));
     true

@@ -50,7 +50,7 @@ fn split(body: &mut Body, block: Block, preds: &[Block], keeps_phis: bool) -> Op
     let first = body.first_non_phi(block);
     let funnel = add_funnel(body, block, preds, keeps_phis);
     if body.opcode(first) == Opcode::LandingPad {
-        let others: SmallVec<[Block; 8]> = body.preds(block).iter().copied().filter(|pred| *pred != funnel).collect();
+        let others: SmallVec<Block, 8> = body.preds(block).iter().copied().filter(|pred| *pred != funnel).collect();
         if others.is_empty() {
             body.move_to(first, body.terminator(funnel));
         } else {
@@ -70,14 +70,14 @@ fn add_funnel(body: &mut Body, block: Block, preds: &[Block], keeps_phis: bool) 
     let jump = body.at_end(funnel, loc).jump(block);
     let moved: IdSet<Block> = preds.iter().copied().collect();
     body.for_each_phi(block, |body, phi| {
-        let entries: SmallVec<[(Value, Block); 8]> = match *preds {
-            [pred] => smallvec::smallvec![(body.incoming_value(phi, pred), pred)],
+        let entries: SmallVec<(Value, Block), 8> = match *preds {
+            [pred] => [(body.incoming_value(phi, pred), pred)].into(),
             _ => body.incoming(phi).filter(|entry| moved.contains(entry.1)).collect(),
         };
         let first = entries.first().map_or_else(|| body.cx().poison(body.ty(phi)), |entry| entry.0);
         let needs_phi = keeps_phis && first.as_inst().is_some() || entries.iter().any(|entry| entry.0 != first);
         let value = if needs_phi {
-            let operands: SmallVec<[Value; 16]> = entries.iter().flat_map(|entry| [entry.0, entry.1.into()]).collect();
+            let operands: SmallVec<Value, 16> = entries.iter().flat_map(|entry| [entry.0, entry.1.into()]).collect();
             let part = body.create(body.op(phi), &operands);
             body.insert(part, jump);
             body.set_name(part, body.name(phi));
@@ -91,7 +91,7 @@ fn add_funnel(body: &mut Body, block: Block, preds: &[Block], keeps_phis: bool) 
             body.set_operand(phi, 2 * index + 1, funnel);
         } else {
             let kept = body.incoming(phi).filter(|entry| !moved.contains(entry.1)).chain([(value, funnel)]);
-            let operands: SmallVec<[Value; 16]> = kept.flat_map(|entry| [entry.0, entry.1.into()]).collect();
+            let operands: SmallVec<Value, 16> = kept.flat_map(|entry| [entry.0, entry.1.into()]).collect();
             body.set_operands(phi, &operands);
         }
     });

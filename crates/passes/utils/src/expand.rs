@@ -14,8 +14,7 @@ const MAX_SEARCHED_USES: usize = 24;
 
 /// About how many instructions it takes to compute an expression before a loop.
 pub fn cost(scev: &Scev, expr: Expr, id: Loop) -> u32 {
-    let (mut pending, mut seen): (SmallVec<[Expr; 8]>, SmallVec<[Atom; 16]>) =
-        (SmallVec::from_slice(&[expr]), SmallVec::new());
+    let (mut pending, mut seen): (SmallVec<Expr, 8>, SmallVec<Atom, 16>) = (SmallVec::from([expr]), SmallVec::new());
     let mut total = 0;
     while let Some(sum) = pending.pop().map(|expr| scev.sum(expr)) {
         total += (sum.terms.len() as u32 + u32::from(sum.constant != 0)).saturating_sub(1);
@@ -74,12 +73,12 @@ pub fn expand(body: &mut Body, scev: &mut Scev, expr: Expr, ty: Type, point: Ins
 
 /// The values that take part in a product. A step that was added no time at all may be poison, and its terms cancel only
 /// if all of them see the same frozen value.
-fn multiplied_values(scev: &Scev, expr: Expr) -> SmallVec<[Value; 4]> {
+fn multiplied_values(scev: &Scev, expr: Expr) -> SmallVec<Value, 4> {
     let atoms = |expr: Expr, is_factor: bool| scev.sum(expr).terms.iter().map(move |term| (term.0, is_factor));
-    let (mut found, mut next): (SmallVec<[(Atom, bool); 16]>, _) = (atoms(expr, false).collect(), 0);
+    let (mut found, mut next): (SmallVec<(Atom, bool), 16>, _) = (atoms(expr, false).collect(), 0);
     let mut values = SmallVec::new();
     while let Some(&(atom, is_factor)) = found.get(next) {
-        let mut parts: SmallVec<[(Atom, bool); 8]> = SmallVec::new();
+        let mut parts: SmallVec<(Atom, bool), 8> = SmallVec::new();
         match scev.kind(atom) {
             AtomKind::Value(value) if is_factor => values.push(value),
             AtomKind::Product(a, b) => parts.extend([(a, true), (b, true)]),
@@ -106,8 +105,8 @@ struct Expander<'a, 'm> {
     body: &'a mut Body,
     scev: &'a mut Scev<'m>,
     point: Inst,
-    made: SmallVec<[(Atom, Type, Value); 8]>,
-    frozen: SmallVec<[(Value, Value); 4]>,
+    made: SmallVec<(Atom, Type, Value), 8>,
+    frozen: SmallVec<(Value, Value), 4>,
 }
 
 impl Expander<'_, '_> {

@@ -42,12 +42,12 @@ struct Closer<'a> {
     dom: &'a DomTree,
     nest: &'a LoopNest,
     kills_records: bool,
-    exits: FxHashMap<Loop, SmallVec<[Block; 4]>>,
+    exits: FxHashMap<Loop, SmallVec<Block, 4>>,
     ssa: SsaUpdater,
 }
 
 /// The phis that carry one value out of one loop.
-type ExitPhis = SmallVec<[Inst; 4]>;
+type ExitPhis = SmallVec<Inst, 4>;
 
 impl<'a> Closer<'a> {
     fn new(dom: &'a DomTree, nest: &'a LoopNest) -> Self {
@@ -66,13 +66,13 @@ impl<'a> Closer<'a> {
         if body.ty(inst) == Type::TOKEN {
             return phis;
         }
-        let mut pending: SmallVec<[Use; 8]> =
+        let mut pending: SmallVec<Use, 8> =
             body.uses(inst).filter(|&slot| !nest.contains(id, body.use_block(slot))).collect();
         let all_exits = self.exits.entry(id).or_insert_with(|| nest.exit_blocks(body, id));
         let is_available = |&exit: &Block| dom.value_dominates(body, inst, body.terminator(exit));
-        let exits: SmallVec<[Block; 4]> = all_exits.iter().copied().filter(is_available).collect();
-        let mut merged: SmallVec<[Use; 8]> = SmallVec::new();
-        let mut exit_phi = |body: &mut Body, exit: Block, pending: &mut SmallVec<[Use; 8]>| {
+        let exits: SmallVec<Block, 4> = all_exits.iter().copied().filter(is_available).collect();
+        let mut merged: SmallVec<Use, 8> = SmallVec::new();
+        let mut exit_phi = |body: &mut Body, exit: Block, pending: &mut SmallVec<Use, 8>| {
             if let Some(&phi) = phis.iter().find(|&&phi| body.block_of(phi) == exit) {
                 return phi;
             }
@@ -121,7 +121,7 @@ impl<'a> Closer<'a> {
             }
             is_used
         });
-        phis.extend_from_slice(self.ssa.new_phis());
+        phis.extend(self.ssa.new_phis());
     }
 
     fn update_records(&self, body: &mut Body, inst: Inst, id: Loop, phis: &[Inst]) {

@@ -14,7 +14,7 @@ use crate::edges::split_preds;
 const MAX_SEPARATIONS: usize = 2;
 const MAX_SEPARATED_LATCHES: usize = 7;
 
-type Blocks = SmallVec<[Block; 4]>;
+type Blocks = SmallVec<Block, 4>;
 
 /// Simplifies all loops from one snapshot of the nest. Returns whether the function has any loop.
 pub fn simplify_loops(body: &mut Body, env: Env<'_>) -> bool {
@@ -126,7 +126,7 @@ impl Simplifier {
         if body.preds(block).iter().all(|&pred| left_loop(pred) == first) {
             return;
         }
-        let mut leaving: SmallVec<[(Loop, Block); 4]> =
+        let mut leaving: SmallVec<(Loop, Block), 4> =
             body.preds(block).iter().filter_map(|&pred| Some((left_loop(pred)?, pred))).collect();
         leaving.sort_by_key(|edge| edge.0);
         let is_pad = body.is_exception_pad(block);

@@ -142,7 +142,7 @@ pub fn intersect_lists(cx: &Context, first: Md, second: Md) -> Option<Md> {
 }
 
 fn tuple_unless_empty<'a>(cx: &Context, operands: impl Iterator<Item = &'a Md>) -> Option<Md> {
-    let operands: SmallVec<[Md; 8]> = operands.copied().collect();
+    let operands: SmallVec<Md, 8> = operands.copied().collect();
     (!operands.is_empty()).then(|| cx.md_tuple(&operands))
 }
 

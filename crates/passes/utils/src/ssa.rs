@@ -126,7 +126,7 @@ impl SsaUpdater {
     /// Rewrites the uses and the debug records of an instruction that are not in its own block.
     pub fn rewrite_uses_outside(&mut self, body: &mut Body, inst: Inst) {
         let home = body.block_of(inst);
-        let slots: SmallVec<[Use; 16]> = body.uses(inst).filter(|slot| body.use_block(*slot) != home).collect();
+        let slots: SmallVec<Use, 16> = body.uses(inst).filter(|slot| body.use_block(*slot) != home).collect();
         for slot in slots {
             self.rewrite_use(body, slot);
         }

@@ -112,8 +112,7 @@ pub fn swap_successors(body: &mut Body, branch: Inst) {
 /// that led to the default block goes to the default.
 pub fn remove_cases(body: &mut Body, switch: Inst, mut is_dead: impl FnMut(&Body, Value, Block) -> bool) -> usize {
     let cases = body.switch_cases(switch).enumerate();
-    let dead: SmallVec<[usize; 8]> =
-        cases.filter(|(_, case)| is_dead(body, case.0, case.1)).map(|case| case.0).collect();
+    let dead: SmallVec<usize, 8> = cases.filter(|(_, case)| is_dead(body, case.0, case.1)).map(|case| case.0).collect();
     if dead.is_empty() {
         return 0;
     }

@@ -3,7 +3,7 @@
 use ferropt_ir::{Body, Inst, Md, MdKind, Opcode, Type};
 use smallvec::SmallVec;
 
-pub type Weights = SmallVec<[u64; 4]>;
+pub type Weights = SmallVec<u64, 4>;
 
 const TAG: &[u8] = b"branch_weights";
 const FROM_EXPECT: &[u8] = b"expected";
@@ -49,7 +49,7 @@ fn write(body: &mut Body, inst: Inst, weights: &[u64], is_expected: bool) {
     let node = (largest != 0).then(|| {
         let tags = [TAG, FROM_EXPECT].into_iter().take(1 + usize::from(is_expected)).map(|tag| cx.md_string(tag));
         let numbers = weights.iter().map(|weight| cx.md_value(cx.uint(Type::I32, weight >> shift)));
-        cx.md_tuple(&tags.chain(numbers).collect::<SmallVec<[Md; 8]>>())
+        cx.md_tuple(&tags.chain(numbers).collect::<SmallVec<Md, 8>>())
     });
     body.set_attachment(inst, MdKind::PROF, node);
 }

@@ -21,7 +21,7 @@ impl<'a> Combiner<'a> {
     }
 
     fn call_library(&mut self, function: LibFunc, result: Type, args: &[Value]) -> Option<Value> {
-        let params: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.ty(arg)).collect();
+        let params: SmallVec<Type, 4> = args.iter().map(|&arg| self.ty(arg)).collect();
         let callee = function
             .declare(self.env, self.cx.function_type(result, &params, false))
             .filter(|&callee| callee != self.env.id)?;
@@ -65,7 +65,7 @@ impl<'a> Combiner<'a> {
 
     pub(super) fn fold_library_call(&mut self, call: Inst, function: LibFunc) -> Folded {
         use LibFunc::*;
-        let (ty, args) = (self.ty(call), SmallVec::<[Value; 4]>::from_slice(self.body.args(call)));
+        let (ty, args) = (self.ty(call), SmallVec::<Value, 4>::from(self.body.args(call)));
         let &first = args.first()?;
         Some(match (function, &args[..]) {
             (Abs | Labs | Llabs, _) if self.ty(first) == ty => {

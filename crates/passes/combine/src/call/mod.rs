@@ -165,10 +165,10 @@ impl Combiner<'_> {
 
     /// Drops the operand bundles that `keep` refuses. Returns whether there were any.
     pub fn retain_bundles(&mut self, call: Inst, keep: impl Fn(&Self, Symbol, &[Value]) -> bool) -> bool {
-        let mut operands: SmallVec<[Value; 8]> = self.body.operands(call)[..=self.body.args(call).len()].into();
+        let mut operands: SmallVec<Value, 8> = self.body.operands(call)[..=self.body.args(call).len()].into();
         let mut bundles = Vec::new();
         for (tag, bundled) in self.body.bundle_operands(call).filter(|&(tag, bundled)| keep(self, tag, bundled)) {
-            operands.extend_from_slice(bundled);
+            operands.extend(bundled);
             bundles.push(Bundle { tag, len: bundled.len() as u32 });
         }
         let drops_any = bundles.len() < self.body.bundles(call).len();

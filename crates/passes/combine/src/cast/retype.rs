@@ -98,8 +98,8 @@ impl Combiner<'_> {
                 this.select_like(inst, if_true, if_false)
             }
             Opcode::Phi => {
-                let incoming: SmallVec<[_; MAX_PHI_ENTRIES]> = this.body.incoming(inst).collect();
-                let entries: SmallVec<[_; MAX_PHI_ENTRIES]> =
+                let incoming: SmallVec<_, MAX_PHI_ENTRIES> = this.body.incoming(inst).collect();
+                let entries: SmallVec<_, MAX_PHI_ENTRIES> =
                     incoming.into_iter().map(|(value, pred)| (this.retype(value, ty, signed), pred)).collect();
                 this.phi_like(inst, &entries)
             }

@@ -92,7 +92,7 @@ impl Combiner<'_> {
     }
 
     /// The values that a condition confines to a range if it has this outcome, and to the rest if not.
-    fn regions(&self, condition: Value, outcome: bool) -> SmallVec<[(Value, Range); 2]> {
+    fn regions(&self, condition: Value, outcome: bool) -> SmallVec<(Value, Range), 2> {
         let mut found = SmallVec::new();
         if let Some((pred, value, bound)) = self.comparison(condition)
             && let Some(bound) = self.int(bound)

@@ -10,7 +10,7 @@ use crate::visit::first;
 /// How many uses of an object, and of pointers into it, are looked at.
 const MAX_USES: usize = 256;
 
-type Users = SmallVec<[Inst; 16]>;
+type Users = SmallVec<Inst, 16>;
 
 enum Verdict {
     Accept,
@@ -39,7 +39,7 @@ impl Combiner<'_> {
 
     /// All users of an object and of pointers into it, each after its operand, unless one is rejected.
     fn users_of_object(&self, object: Inst, mut judge: impl FnMut(Inst, usize) -> Verdict) -> Option<Users> {
-        let (mut users, mut pointers) = (Users::new(), SmallVec::<[Inst; 8]>::from_slice(&[object]));
+        let (mut users, mut pointers) = (Users::new(), SmallVec::<Inst, 8>::from([object]));
         while let Some(pointer) = pointers.pop() {
             for slot in self.body.uses(pointer) {
                 let user = self.body.user(slot);

@@ -29,7 +29,7 @@ const ACCESS_TAGS: [MdKind; 7] = [
     MdKind::INVARIANT_LOAD,
 ];
 
-pub(crate) type Writers = SmallVec<[Inst; 8]>;
+pub(crate) type Writers = SmallVec<Inst, 8>;
 
 impl Combiner<'_> {
     #[inline]
@@ -201,7 +201,7 @@ impl Combiner<'_> {
     }
 
     /// The types and offsets of the elements of a small aggregate without padding.
-    fn unpacked(&self, ty: Type) -> Option<SmallVec<[(Type, u64); 4]>> {
+    fn unpacked(&self, ty: Type) -> Option<SmallVec<(Type, u64), 4>> {
         let count =
             self.cx.element_count(ty).filter(|count| ty.is_aggregate() && (1..=MAX_UNPACKED).contains(count))?;
         let mut end = 0;

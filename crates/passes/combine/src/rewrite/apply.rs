@@ -146,7 +146,7 @@ impl Combiner<'_> {
         if node.is_constant() {
             let ty = self.type_of_node(found, id);
             let lanes = (0..found.lanes).map(|lane| self.scalar_constant(found, id, lane));
-            let lanes: SmallVec<[Value; 16]> = lanes.collect::<Option<_>>()?;
+            let lanes: SmallVec<Value, 16> = lanes.collect::<Option<_>>()?;
             results[usize::from(id)] =
                 Some(if let [only] = lanes[..] { self.cx.splat(ty, only) } else { self.cx.aggregate(ty, &lanes) });
             return Some(0);
@@ -190,7 +190,7 @@ impl Combiner<'_> {
         }
         let node = found.node(id);
         let Kind::Op(op) = node.kind() else { unreachable!("planning has computed the rest") };
-        let mut args: SmallVec<[Value; 4]> = node.args().iter().map(|&arg| self.build(found, arg, results)).collect();
+        let mut args: SmallVec<Value, 4> = node.args().iter().map(|&arg| self.build(found, arg, results)).collect();
         let inherited = node.optional_flags()
             | if takes_fast_math(op, node) && self.has_float_source(found) { flag::FAST_MATH } else { 0 };
         let bits = node.flags() | inherited & found.shared_flags;

@@ -66,7 +66,7 @@ impl Combiner<'_> {
     fn fold_node(&self, found: &Match, id: u8, op: Op, lane: usize) -> Option<Value> {
         let (node, ty) = (found.node(id), self.scalar_type_of_node(found, id));
         let args = node.args().iter().map(|&arg| self.scalar_constant(found, arg, lane));
-        let mut args: SmallVec<[Value; 4]> = args.collect::<Option<_>>()?;
+        let mut args: SmallVec<Value, 4> = args.collect::<Option<_>>()?;
         if !self.is_valid(op, self.ty(args[0]), ty) {
             return None;
         }

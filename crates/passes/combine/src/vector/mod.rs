@@ -14,7 +14,7 @@ const MAX_LANES: u32 = 64;
 const MAX_DEPTH: u32 = 6;
 
 /// The lanes that a shuffle picks; `None` is poison.
-type Mask = SmallVec<[Option<u32>; 16]>;
+type Mask = SmallVec<Option<u32>, 16>;
 
 fn all_lanes(count: u32) -> u64 {
     u64::MAX >> (64 - count)
@@ -53,7 +53,7 @@ impl Combiner<'_> {
         let mut op = self.body.op(inst);
         op.ty = self.cx.with_scalar_type(shape, self.cx.scalar_type(op.ty));
         let Some(intrinsic) = op.intrinsic() else { return self.make(op, operands) };
-        let types: SmallVec<[Type; 4]> = operands[1..].iter().map(|&arg| self.ty(arg)).collect();
+        let types: SmallVec<Type, 4> = operands[1..].iter().map(|&arg| self.ty(arg)).collect();
         let overloads = intrinsic
             .overloads(self.cx, self.cx.function_type(op.ty, &types, false))
             .expect("it is overloaded on its shape");
@@ -162,7 +162,7 @@ impl Combiner<'_> {
 
     pub fn fold_vector_intrinsic(&mut self, call: Inst, intrinsic: Intrinsic) -> Folded {
         use Intrinsic::*;
-        let (ty, args) = (self.ty(call), SmallVec::<[Value; 4]>::from_slice(self.body.args(call)));
+        let (ty, args) = (self.ty(call), SmallVec::<Value, 4>::from(self.body.args(call)));
         let align = |index| {
             self.cx
                 .param_attrs(self.body.op(call).attrs(), index)
@@ -227,11 +227,11 @@ impl Combiner<'_> {
 
     /// A constant vector with `lane` for each lane.
     fn constant_vector(&self, element: Type, lanes: impl Iterator<Item = Value>) -> Value {
-        let lanes: SmallVec<[Value; 16]> = lanes.collect();
+        let lanes: SmallVec<Value, 16> = lanes.collect();
         self.cx.aggregate(self.cx.vector_type(element, lanes.len() as u32, false), &lanes)
     }
 
-    fn constant_lanes(&self, value: Value) -> Option<SmallVec<[Value; 16]>> {
+    fn constant_lanes(&self, value: Value) -> Option<SmallVec<Value, 16>> {
         self.is_immediate(value).then(|| fold::lanes(self.cx, value))?
     }
 }

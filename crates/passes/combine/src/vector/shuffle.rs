@@ -1,17 +1,17 @@
 //! Shuffles: merging them, making them from other instructions, and moving operations through them.
 
 use ferropt_ir::{Flags, Inst, Intrinsic, Op, Opcode, Type, Value, fold};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Mask, all_lanes};
 use crate::driver::{Combiner, Folded};
 use crate::visit::first;
 
 /// For each lane, the vector and the lane that it comes from; `None` is poison.
-type Origins = SmallVec<[Option<(Value, u32)>; 16]>;
+type Origins = SmallVec<Option<(Value, u32)>, 16>;
 
 /// Lanes, and the scalars that are put in them.
-type Insertions = SmallVec<[(u32, Value); 16]>;
+type Insertions = SmallVec<(u32, Value), 16>;
 
 /// Whether each lane stays where it is, in one operand or the other.
 fn is_blend(mask: &Mask) -> bool {
@@ -128,7 +128,7 @@ impl Combiner<'_> {
         value: Value,
         opcode: Opcode,
         constant_index: usize,
-    ) -> Option<(Value, SmallVec<[Value; 16]>, Flags)> {
+    ) -> Option<(Value, SmallVec<Value, 16>, Flags)> {
         let inst = value.as_inst().filter(|&inst| self.body.opcode(inst).is_binary())?;
         let (op, operands) = (self.body.op(inst), self.operands::<2>(inst));
         let (variable, constant) = (operands[1 - constant_index], operands[constant_index]);
@@ -145,7 +145,7 @@ impl Combiner<'_> {
 
     /// A blend of `x op C1` with `y op C2`, or with `x` itself, is one operation on blended operands.
     fn blend_operations(&mut self, left: Value, right: Value, mask: &Mask) -> Folded {
-        let ty = Some(self.ty(left)).filter(|_| is_blend(mask) && self.len(left) == Some(mask.len() as u32))?;
+        let ty = (is_blend(mask) && self.len(left) == Some(mask.len() as u32)).then_some(self.ty(left))?;
         let element = self.cx.scalar_type(ty);
         let opcodes = [left, right].map(|side| self.opcode_of(side).filter(|opcode| opcode.is_binary()));
         let (opcode, index, sides) =
@@ -159,7 +159,7 @@ impl Combiner<'_> {
                             _ if opcode.is_int_binary() && !opcode.is_division() => self.cx.zero(element),
                             _ => return None,
                         };
-                        Some((value, smallvec![identity; mask.len()], other.2))
+                        Some((value, smallvec::from_elem(identity, mask.len()), other.2))
                     };
                     let sides = match (self.with_lanes(left, opcode, index), self.with_lanes(right, opcode, index)) {
                         (Some(a), Some(b)) => [a, b],
@@ -331,7 +331,7 @@ impl Combiner<'_> {
     /// The constant of `len` lanes that `mask` shuffles into `value`.
     fn unshuffle_constant(&self, value: Value, mask: &Mask, len: u32) -> Option<Value> {
         let element = self.cx.scalar_type(self.ty(value));
-        let mut lanes: SmallVec<[Option<Value>; 16]> = smallvec![None; len as usize];
+        let mut lanes: SmallVec<Option<Value>, 16> = smallvec::from_elem(None, len as usize);
         for (picked, wanted) in mask.iter().zip(self.constant_lanes(value)?) {
             if let Some(lane) = picked.and_then(|picked| lanes.get_mut(picked as usize))
                 && *lane.get_or_insert(wanted) != wanted

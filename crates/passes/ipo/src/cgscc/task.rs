@@ -286,7 +286,7 @@ impl Surroundings for Task<'_> {
 /// Enough about a body's calls to tell later whether one became direct.
 struct Calls {
     indirect: usize,
-    direct: SmallVec<[(Inst, GlobalId); 16]>,
+    direct: SmallVec<(Inst, GlobalId), 16>,
 }
 
 impl Calls {

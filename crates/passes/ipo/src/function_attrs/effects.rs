@@ -90,20 +90,19 @@ impl Effects {
         let [site, callee] = lists.map(|list| env.cx.fn_attrs(list));
         let has = |attr| site.has(attr) || callee.has(attr);
         let is_declared = || body.direct_callee(call).is_some_and(|callee| env.globals[callee].is_declaration());
-        self.may_hang |= !has(Attr::WillReturn);
+        self.may_hang |= !env.will_return(body, call);
         self.may_recurse |= is_in_cycle || !(has(Attr::NoRecurse) || has(Attr::NoCallback) && is_declared());
         let mut memory = env.call_memory(body, call);
         if is_in_cycle {
             memory = MemoryEffects::only(MemoryKind::Argument, ModRef::READ_WRITE);
         } else {
-            let is_transfer = body.intrinsic(call).is_some_and(|known| known.is_mem_transfer() || known.is_memset());
-            let is_volatile = is_transfer && body.args(call).last() != Some(&Value::FALSE);
+            let is_transfer = body.intrinsic(call).is_some_and(|known| known.writes_range());
+            let is_volatile = body.is_volatile_range(call);
             if is_volatile || body.direct_callee(call).is_none() && env.may_write(body, call) && !memory.writes() {
                 memory = MemoryEffects::UNKNOWN;
             }
             self.unwinds |= !has(Attr::NoUnwind) && !catches_everything(body, call);
             self.frees |= !has(Attr::NoFree) && memory.writes();
-            self.may_hang |= is_volatile;
             self.synchronizes |=
                 !(has(Attr::NoSync) || is_transfer && !is_volatile || memory.is_none() && !has(Attr::Convergent));
             // What the callee reaches in other ways may be a captured argument of ours.

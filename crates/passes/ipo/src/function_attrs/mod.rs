@@ -57,7 +57,7 @@ pub fn infer(body: &Body, env: Env<'_>) -> AttrList {
         }
         cx.attr_set(news(attrs, env.param_attrs(index)))
     };
-    let params: smallvec::SmallVec<[_; 8]> = (0..body.param_count()).map(param).collect();
+    let params: smallvec::SmallVec<_, 8> = (0..body.param_count()).map(param).collect();
     let own = news(own, cx.fn_attrs(env.function.attrs));
     let result = news(result::infer(body, env), cx.ret_attrs(env.function.attrs));
     cx.attr_list(cx.attr_set(own), cx.attr_set(result), &params)

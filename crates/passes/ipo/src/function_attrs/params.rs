@@ -3,7 +3,7 @@
 use ferropt_analysis::capture;
 use ferropt_ir::attributes::{CaptureParts, Captures, MemoryKind, ModRef};
 use ferropt_ir::{Attr, Attrs, Body, Env, Flags, IdSet, Inst, Opcode, Use, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Uses looked at for one parameter.
 const USE_BUDGET: usize = 400;
@@ -14,7 +14,7 @@ pub(super) fn infer(body: &Body, env: Env<'_>, index: usize) -> Attrs {
         return attrs;
     }
     let (mut access, mut escaped, mut returned) = (ModRef::NONE, CaptureParts::NONE, CaptureParts::NONE);
-    let (mut pending, mut seen): (SmallVec<[Value; 16]>, IdSet<Inst>) = (smallvec![param], IdSet::default());
+    let (mut pending, mut seen): (SmallVec<Value, 16>, IdSet<Inst>) = ([param].into(), IdSet::default());
     let (mut budget, mut recurses) = (USE_BUDGET, false);
     while let Some(pointer) = pending.pop() {
         for slot in body.uses(pointer) {

@@ -82,9 +82,7 @@ impl Finder<'_> {
 
     fn classify(&mut self, variable: GlobalId, user: Inst, operand: usize, offset: Option<i64>) {
         let (body, op) = (self.body, self.body.op(user));
-        let is_range = |known: Intrinsic| {
-            (known.is_mem_transfer() || known.is_memset()) && body.args(user).last() == Some(&Value::FALSE)
-        };
+        let is_range = |known: Intrinsic| known.writes_range() && !body.is_volatile_range(user);
         let kind = match (op.opcode, operand) {
             (Opcode::Load, _) if op.is_simple() => Kind::Load(op.ty),
             (Opcode::Store, 1) if op.is_simple() => {

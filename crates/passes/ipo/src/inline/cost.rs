@@ -278,7 +278,7 @@ impl Walker {
         if op.opcode == Opcode::Phi {
             return self.merge(body, inst);
         }
-        let constants: Option<SmallVec<[Value; 4]>> = operands.iter().map(|operand| self.constant(*operand)).collect();
+        let constants: Option<SmallVec<Value, 4>> = operands.iter().map(|operand| self.constant(*operand)).collect();
         let either = |test: &dyn Fn(Value) -> bool| {
             operands.iter().filter_map(|operand| self.constant(*operand)).find(|c| test(*c))
         };
@@ -314,7 +314,7 @@ impl Walker {
     /// Whether it is a plain access to a promotable alloca. Any other use takes back what the alloca has saved.
     fn accesses_stack(&mut self, body: &Body, inst: Inst) -> bool {
         let op = body.op(inst);
-        if op.intrinsic().is_some_and(|known| known.is_marker() || known.is_mem_transfer() || known.is_memset()) {
+        if op.intrinsic().is_some_and(|known| known.is_marker() || known.writes_range()) {
             return false;
         }
         let mut is_free = false;

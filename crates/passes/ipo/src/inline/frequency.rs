@@ -110,13 +110,13 @@ fn own_appeal(body: &Body, env: Env<'_>, block: Block) -> f32 {
 }
 
 /// One positive number per edge.
-fn odds(body: &Body, block: Block, loops: &LoopNest, appeal: &IdMap<Block, f32>) -> SmallVec<[f32; 4]> {
+fn odds(body: &Body, block: Block, loops: &LoopNest, appeal: &IdMap<Block, f32>) -> SmallVec<f32, 4> {
     if let Some(weights) = weights::get(body, body.terminator(block)) {
         return weights.iter().map(|&weight| (weight as f32).max(DEAD_END)).collect();
     }
     let leaves_loop = |next| loops.loop_of(block).is_some_and(|id| !loops.contains(id, next));
     let edge = |next| if leaves_loop(next) { appeal[next] / EXPECTED_TRIPS } else { appeal[next] };
-    let mut odds: SmallVec<[f32; 4]> = body.successors(block).map(edge).collect();
+    let mut odds: SmallVec<f32, 4> = body.successors(block).map(edge).collect();
     if *odds == [ORDINARY; 2]
         && let Some(holds) = likely_outcome(body, block)
     {

@@ -8,7 +8,7 @@ use ferropt_ir::attributes::MemoryKind;
 use ferropt_ir::{Attr, Body, Context, Env, Inst, Intrinsic, Md, MdKind, MdSet, Opcode, Value};
 use ferropt_utils::clone::Cloner;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::origins::for_each_origin;
 
@@ -88,7 +88,7 @@ impl ScopePlan {
     }
 
     /// Makes the scopes for one copy, and declares them before the call.
-    pub(super) fn declare(&self, body: &mut Body, env: Env<'_>, call: Inst) -> SmallVec<[(Params, Md); 4]> {
+    pub(super) fn declare(&self, body: &mut Body, env: Env<'_>, call: Inst) -> SmallVec<(Params, Md), 4> {
         if self.params == 0 {
             return SmallVec::new();
         }
@@ -104,7 +104,7 @@ impl ScopePlan {
 
     pub(super) fn mark(&self, body: &mut Body, cx: &Context, cloner: &Cloner<'_>, scopes: &[(Params, Md)]) {
         let mut known: FxHashMap<(MdSet, Params, Params), MdSet> = FxHashMap::default();
-        let chosen = |params: Params| -> SmallVec<[Md; 4]> {
+        let chosen = |params: Params| -> SmallVec<Md, 4> {
             scopes.iter().filter(|entry| entry.0 & params != 0).map(|entry| entry.1).collect()
         };
         for &Access { inst, inside, outside } in &self.accesses {
@@ -121,11 +121,11 @@ impl ScopePlan {
 
 /// Attachments that also put an access inside and outside more scopes.
 pub(super) fn with_scopes(cx: &Context, set: MdSet, inside: &[Md], outside: &[Md]) -> MdSet {
-    let mut attachments: SmallVec<[(MdKind, Md); 8]> = SmallVec::from_slice(cx.attachments(set));
+    let mut attachments: SmallVec<(MdKind, Md), 8> = SmallVec::from(cx.attachments(set));
     for (kind, more) in [(MdKind::ALIAS_SCOPE, inside), (MdKind::NOALIAS, outside)] {
         let old = cx.attachment(set, kind).map_or(&[][..], |list| cx.md_operands(list));
         if !more.is_empty() && old.len() + more.len() <= LIST_BUDGET {
-            let scopes: SmallVec<[Md; LIST_BUDGET]> = old.iter().chain(more).copied().collect();
+            let scopes: SmallVec<Md, LIST_BUDGET> = old.iter().chain(more).copied().collect();
             attachments.retain(|entry| entry.0 != kind);
             attachments.push((kind, cx.md_tuple(&scopes)));
         }
@@ -150,14 +150,14 @@ fn access_origins(body: &Body, env: Env<'_>, inst: Inst, promised: Params) -> Op
         return None;
     }
     let mut origins = Origins::default();
-    let mut pointers: SmallVec<[Value; ORIGIN_BUDGET]> = match body.opcode(inst) {
-        Opcode::Store => smallvec![body.operand(inst, 1)],
+    let mut pointers: SmallVec<Value, ORIGIN_BUDGET> = match body.opcode(inst) {
+        Opcode::Store => [body.operand(inst, 1)].into(),
         Opcode::Call | Opcode::Invoke => {
             origins.escaped = !env.call_memory(body, inst).is_confined_to(MemoryKind::Argument);
             let is_pointer = |value: &Value| env.cx.scalar_type(body.ty(*value)).is_ptr();
             body.operands(inst)[1..].iter().copied().filter(is_pointer).collect()
         }
-        _ => smallvec![body.operand(inst, 0)],
+        _ => [body.operand(inst, 0)].into(),
     };
     for _ in 0..ORIGIN_BUDGET {
         let Some(pointer) = pointers.pop() else { return Some(origins) };

@@ -182,7 +182,7 @@ impl Policy {
         }
         let known =
             |index| cost::argument_fact(body, env, call, index).filter(|fact| summary.could_gain_from(index, *fact));
-        let args: SmallVec<[(usize, Fact); 8]> =
+        let args: SmallVec<(usize, Fact), 8> =
             (0..source.param_count()).filter_map(|index| Some((index, known(index)?))).collect();
         let best_case = Estimate {
             branches: false,

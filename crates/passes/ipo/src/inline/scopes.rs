@@ -33,7 +33,7 @@ pub fn drop_idle_scopes(body: &mut Body, cx: &Context) {
             // An access is apart from another only if all its scopes of a domain are, so an idle one still counts.
             let has_busy_sibling = |scope| scopes.iter().any(|other| is_busy(other) && domain(other) == domain(scope));
             let stays = |scope| is_busy(scope) || kind == MdKind::ALIAS_SCOPE && has_busy_sibling(scope);
-            let kept: SmallVec<[Md; 16]> = scopes.iter().filter(|&scope| stays(scope)).copied().collect();
+            let kept: SmallVec<Md, 16> = scopes.iter().filter(|&scope| stays(scope)).copied().collect();
             if kept.len() == scopes.len() { Some(list) } else { (!kept.is_empty()).then(|| cx.md_tuple(&kept)) }
         });
     }

@@ -19,7 +19,7 @@ use super::unwind::{self, Handler};
 const SHORT_TAIL: usize = 32;
 
 /// Each call of the callee that was copied, with its copy.
-pub(super) type CopiedCalls = SmallVec<[(Inst, Inst); 8]>;
+pub(super) type CopiedCalls = SmallVec<(Inst, Inst), 8>;
 
 /// Why this call cannot be replaced, whatever it would cost.
 pub(super) fn obstacle(body: &Body, env: Env<'_>, call: Inst, callee: &Callee) -> Option<&'static str> {
@@ -70,7 +70,7 @@ pub(super) fn splice(body: &mut Body, env: Env<'_>, mut call: Inst, callee: &Cal
         call = invoke_to_call(body, call);
     }
     let mut frame = Frame::default();
-    let args: SmallVec<[Value; 8]> =
+    let args: SmallVec<Value, 8> =
         (0..source.param_count()).map(|index| frame.pass(body, env, call, theirs, index)).collect();
     let mut cloner = Cloner::across(env, source, &args, locations(body, env, call, theirs));
     frame.enter(body, env, call, source, &mut cloner);
@@ -126,7 +126,7 @@ fn locations(body: &Body, env: Env<'_>, call: Inst, theirs: Env<'_>) -> Location
 #[derive(Default)]
 struct Frame {
     /// Allocas whose lifetime is that of the call.
-    slots: SmallVec<[Inst; 8]>,
+    slots: SmallVec<Inst, 8>,
     /// The stack pointer from before the callee's dynamic allocas.
     saved: Option<Inst>,
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 /// The pad of an `invoke`, with what its phis got from there.
 pub(super) struct Handler {
     pad: Block,
-    incoming: SmallVec<[(Inst, Value); 4]>,
+    incoming: SmallVec<(Inst, Value), 4>,
 }
 
 impl Handler {
@@ -20,7 +20,7 @@ impl Handler {
     pub(super) fn catch(&self, body: &mut Body, env: Env<'_>, new: std::ops::Range<usize>, calls: &mut [(Inst, Inst)]) {
         let outer = body.first_non_phi(self.pad);
         let mut rethrow = None;
-        let mut invokes: SmallVec<[(Inst, Inst); 8]> = SmallVec::new();
+        let mut invokes: SmallVec<(Inst, Inst), 8> = SmallVec::new();
         // Backwards, so that each split moves only the code up to the next one.
         for inst in new.rev().map(Inst::from_index) {
             match body.opcode(inst) {
@@ -51,7 +51,7 @@ impl Handler {
     }
 
     /// Gives the pad's code a block that can be jumped to, with a phi for each of the pad's and then for the exception.
-    fn split_pad(&self, body: &mut Body, landing: Inst) -> (Block, SmallVec<[Inst; 4]>) {
+    fn split_pad(&self, body: &mut Body, landing: Inst) -> (Block, SmallVec<Inst, 4>) {
         let rest = body.split_block(body.next_inst(landing).expect("a landing pad is no terminator"));
         let merge = |value: Inst| {
             let phi = body.add_phi(rest, body.ty(value));

@@ -170,7 +170,7 @@ impl Solver<'_, &mut Solution> {
                 true => Some(operand),
                 false => self.belief_at(operand, place).replacement(cx, self.query.ty(operand)),
             };
-            if let Some(constants) = operands.iter().map(constant).collect::<Option<SmallVec<[Value; 4]>>>() {
+            if let Some(constants) = operands.iter().map(constant).collect::<Option<SmallVec<Value, 4>>>() {
                 return fold::constant(env, op, &constants).map_or(Anything, |result| Lattice::of_constant(cx, result));
             }
         }

@@ -19,7 +19,7 @@ struct Plan {
     /// Stores of what a variable holds already.
     idle_stores: Vec<Inst>,
     /// Blocks with a dead edge, and their live successors.
-    branches: Vec<(Block, SmallVec<[Block; 2]>)>,
+    branches: Vec<(Block, SmallVec<Block, 2>)>,
 }
 
 /// Returns how many values were replaced.
@@ -91,7 +91,7 @@ impl Solver<'_, &Solution> {
             }
             let is_live = |&to: &Block| self.solution.is_edge_live(body, block, to);
             if body.opcode(body.terminator(block)) != Opcode::Br && !body.successors(block).all(|to| is_live(&to)) {
-                let mut live: SmallVec<[Block; 2]> = body.successors(block).filter(is_live).collect();
+                let mut live: SmallVec<Block, 2> = body.successors(block).filter(is_live).collect();
                 live.sort_unstable_by_key(|block| block.index());
                 live.dedup();
                 plan.branches.push((block, live));
@@ -117,7 +117,7 @@ impl Solver<'_, &Solution> {
             Lattice::Fields(_) => {
                 let fields =
                     (0..field_count(env, ty)).map(|index| constant(self.field(value, index), env.cx.fields(ty)[index]));
-                Some(env.cx.aggregate(ty, &fields.collect::<Option<SmallVec<[Value; 4]>>>()?))
+                Some(env.cx.aggregate(ty, &fields.collect::<Option<SmallVec<Value, 4>>>()?))
             }
             belief => constant(belief, ty),
         }

@@ -77,9 +77,9 @@ impl<'a> Gatherer<'a> {
 
     /// The calls in `callers` that pass constants to a function which may be specialized.
     pub fn sites(&mut self, module: &mut Module, callers: &[GlobalId]) -> Vec<Site> {
-        let found: Vec<(Site, SmallVec<[Slot; 1]>)> =
+        let found: Vec<(Site, SmallVec<Slot, 1>)> =
             callers.par_iter().with_max_len(64).flat_map_iter(|&caller| self.sites_in(module, caller)).collect();
-        let complete = |(mut site, slots): (Site, SmallVec<[Slot; 1]>)| {
+        let complete = |(mut site, slots): (Site, SmallVec<Slot, 1>)| {
             site.constants.extend(
                 slots.into_iter().map(|(index, contents, align)| (index, self.promote(module, contents, align).into())),
             );
@@ -89,7 +89,7 @@ impl<'a> Gatherer<'a> {
         found.into_iter().map(complete).collect()
     }
 
-    fn sites_in(&self, module: &Module, caller: GlobalId) -> Vec<(Site, SmallVec<[Slot; 1]>)> {
+    fn sites_in(&self, module: &Module, caller: GlobalId) -> Vec<(Site, SmallVec<Slot, 1>)> {
         let (env, body) = (module.globals.env(caller), module.bodies.get(caller).expect("a caller has a body"));
         if env.has(Attr::OptNone) || env.has(Attr::MinSize) {
             return Vec::new();
@@ -181,7 +181,7 @@ impl<'a> Gatherer<'a> {
     fn candidates_for(&self, module: &Module, sites: &[&Site]) -> Vec<Candidate> {
         let function = sites[0].callee;
         let (env, body) = (module.globals.env(function), module.bodies.get(function).expect("a callee has a body"));
-        let mut promises: SmallVec<[Option<i64>; 8]> = smallvec::smallvec![None; body.param_count()];
+        let mut promises: SmallVec<Option<i64>, 8> = smallvec::from_elem(None, body.param_count());
         let mut promise = |index: usize| {
             *promises[index].get_or_insert_with(|| match is_replaceable(env, body, index) {
                 true => Estimator::new(module).promise(function, index).max(self.settings.force.into()),

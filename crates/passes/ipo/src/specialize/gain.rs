@@ -4,7 +4,7 @@ use super::signature::{Signature, is_replaceable, specializable};
 use crate::sccp::solver::Solution;
 use ferropt_analysis::cost::{Costs, EXPENSIVE};
 use ferropt_ir::{Attr, Block, Body, Env, GlobalId, Inst, Module, Opcode, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The price of each machine instruction of a clone.
 const SIZE_COST: i64 = 2;
@@ -36,7 +36,7 @@ pub struct Estimate {
 pub struct Estimator<'m> {
     module: &'m Module,
     /// The functions that are being looked at, outermost first.
-    path: SmallVec<[GlobalId; 4]>,
+    path: SmallVec<GlobalId, 4>,
     work: usize,
 }
 
@@ -65,11 +65,7 @@ fn operand_benefit(module: &Module, body: &Body, inst: Inst, index: usize, const
     match (body.opcode(inst), index) {
         (Opcode::CondBr | Opcode::Switch, 0) => BRANCH,
         (opcode, 1) if opcode.is_division() => DIVISION,
-        (Opcode::Call, 3)
-            if body.intrinsic(inst).is_some_and(|it| it.is_mem_transfer() || it.is_memset()) && is_short() =>
-        {
-            FIXED_SIZE_COPY
-        }
+        (Opcode::Call, 3) if body.intrinsic(inst).is_some_and(|it| it.writes_range()) && is_short() => FIXED_SIZE_COPY,
         (Opcode::Call | Opcode::Invoke, 0) => {
             let inlined_size = |callee: Value| {
                 let id = callee.as_global().filter(|&id| !module.globals.is_interposable(id))?;
@@ -99,7 +95,7 @@ impl<'m> Estimator<'m> {
     pub fn promise(&mut self, function: GlobalId, param: usize) -> i64 {
         let (env, body) = (self.module.globals.env(function), self.module.bodies.get(function).expect("a definition"));
         self.path.push(function);
-        let mut known: SmallVec<[Value; 16]> = smallvec![Value::arg(param)];
+        let mut known: SmallVec<Value, 16> = [Value::arg(param)].into();
         let (mut next, mut benefit, mut repeats) = (0, 0, 1);
         while let Some(&value) = known.get(next) {
             next += 1;

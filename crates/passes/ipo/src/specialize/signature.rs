@@ -8,7 +8,7 @@ use ferropt_ir::{
 use smallvec::SmallVec;
 
 /// Parameters with their constants, in the order of the parameters.
-pub type Signature = SmallVec<[(usize, Value); 4]>;
+pub type Signature = SmallVec<(usize, Value), 4>;
 
 /// The body of a function whose header allows specializing it.
 pub fn specializable(module: &Module, function: GlobalId) -> Option<&Body> {

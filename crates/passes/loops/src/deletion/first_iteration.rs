@@ -16,8 +16,8 @@ struct Walk<'a> {
     nest: &'a LoopNest,
     id: Loop,
     /// The edges that the first iteration may take, as far as it is followed.
-    edges: SmallVec<[(Block, Block); 16]>,
-    values: SmallVec<[(Value, Value); 16]>,
+    edges: SmallVec<(Block, Block), 16>,
+    values: SmallVec<(Value, Value), 16>,
 }
 
 pub fn always_leaves(body: &Body, env: Env<'_>, nest: &LoopNest, id: Loop, preheader: Block) -> bool {
@@ -25,10 +25,9 @@ pub fn always_leaves(body: &Body, env: Env<'_>, nest: &LoopNest, id: Loop, prehe
     if nest.blocks(id).len() > MAX_BLOCKS {
         return false;
     }
-    let mut blocks: SmallVec<[Block; 16]> = SmallVec::from_slice(nest.blocks(id));
+    let mut blocks: SmallVec<Block, 16> = SmallVec::from(nest.blocks(id));
     blocks.sort_unstable_by_key(|block| dominators.rpo_index(*block));
-    let mut walk =
-        Walk { body, env, nest, id, edges: SmallVec::from_slice(&[(preheader, header)]), values: SmallVec::new() };
+    let mut walk = Walk { body, env, nest, id, edges: SmallVec::from([(preheader, header)]), values: SmallVec::new() };
     for block in blocks {
         if !walk.edges.iter().any(|edge| edge.1 == block) {
             continue;
@@ -70,11 +69,10 @@ impl Walk<'_> {
             let is_live = |&(input, from): &(Value, Block)| {
                 self.edges.contains(&(from, body.block_of(inst))) && !self.env.cx.is_poison(input)
             };
-            let inputs: SmallVec<[Value; 4]> = body.incoming(inst).filter(is_live).map(|entry| entry.0).collect();
+            let inputs: SmallVec<Value, 4> = body.incoming(inst).filter(is_live).map(|entry| entry.0).collect();
             inputs.first().filter(|first| inputs.iter().all(|input| input == *first)).map(|only| self.value(*only))
         } else if op.opcode.is_pure() && op.opcode != Opcode::Freeze || op.intrinsic().is_some() {
-            let operands: SmallVec<[Value; 4]> =
-                body.operands(inst).iter().map(|operand| self.value(*operand)).collect();
+            let operands: SmallVec<Value, 4> = body.operands(inst).iter().map(|operand| self.value(*operand)).collect();
             Query::new(self.env, body).without_choosing_undef().simplify(op, &operands)
         } else {
             None

@@ -27,7 +27,7 @@ struct LoopDeletion;
 
 enum Fate {
     /// Control goes from the preheader to this block, whose phis get these values.
-    Skipped(Block, SmallVec<[(Inst, Value); 4]>),
+    Skipped(Block, SmallVec<(Inst, Value), 4>),
     /// Entering it is undefined, or cannot happen.
     Unreachable,
     RunsOnce(Block),
@@ -148,7 +148,7 @@ fn plan_deletion(body: &mut Body, scev: &mut Scev, id: Loop, preheader: Block, d
     if nest.blocks(id).len() > MAX_BLOCKS {
         return None;
     }
-    let mut leaked: SmallVec<[Inst; 8]> = SmallVec::new();
+    let mut leaked: SmallVec<Inst, 8> = SmallVec::new();
     for inst in nest.blocks(id).iter().flat_map(|block| body.insts(*block)) {
         let is_outside = |user: Inst| {
             let block = body.block_of(user);

@@ -23,13 +23,13 @@ struct Counter {
 
 impl Simplifier<'_, '_> {
     pub(super) fn merge_congruent(&mut self) {
-        let phis: SmallVec<[Inst; 8]> = self.body.phis(self.header()).collect();
+        let phis: SmallVec<Inst, 8> = self.body.phis(self.header()).collect();
         if phis.len() < 2 {
             return;
         }
-        let mut counters: SmallVec<[Counter; 8]> = phis.into_iter().filter_map(|phi| self.counter(phi)).collect();
+        let mut counters: SmallVec<Counter, 8> = phis.into_iter().filter_map(|phi| self.counter(phi)).collect();
         counters.sort_by_key(|counter| Reverse(counter.width));
-        let mut kept: SmallVec<[Counter; 8]> = SmallVec::new();
+        let mut kept: SmallVec<Counter, 8> = SmallVec::new();
         for counter in counters {
             match kept.iter().find(|wider| self.can_stand_for(wider, &counter)) {
                 Some(wider) => self.merge(wider, &counter),
@@ -52,7 +52,7 @@ impl Simplifier<'_, '_> {
         let (body, types) = (&*self.body, [kept.phi, other.phi].map(|phi| self.body.ty(phi)));
         let inputs = |counter: &Counter| {
             let steps = body.operands(counter.next).iter().copied().filter(|step| *step != counter.phi.into());
-            steps.chain([body.incoming_value(counter.phi, self.preheader)]).collect::<SmallVec<[Value; 4]>>()
+            steps.chain([body.incoming_value(counter.phi, self.preheader)]).collect::<SmallVec<Value, 4>>()
         };
         let is_no_more_poison =
             |input: &Value| inputs(other).contains(input) || Query::new(self.env, body).never_poison(*input);

@@ -114,7 +114,7 @@ impl Simplifier<'_, '_> {
         !self.contains(user) && is_needed(self.body, self.env, user)
     }
 
-    fn uses_after_loop(&self) -> SmallVec<[Use; 8]> {
+    fn uses_after_loop(&self) -> SmallVec<Use, 8> {
         let insts = own_blocks(self.nest, self.id).flat_map(|block| self.body.insts(block));
         insts.flat_map(|inst| self.body.uses(inst)).filter(|slot| self.is_after_loop(*slot)).collect()
     }
@@ -206,7 +206,7 @@ impl Simplifier<'_, '_> {
 
     /// Whether a side effect in the loop depends on a value.
     fn has_hard_use(&self, inst: Inst) -> bool {
-        let (mut reached, mut next): (SmallVec<[Inst; 16]>, _) = (SmallVec::from_slice(&[inst]), 0);
+        let (mut reached, mut next): (SmallVec<Inst, 16>, _) = (SmallVec::from([inst]), 0);
         while let Some(&inst) = reached.get(next) {
             for user in self.body.users(inst).filter(|user| self.contains(*user)) {
                 if self.env.has_side_effects(self.body, user) || reached.len() == MAX_FOLLOWED_USERS {

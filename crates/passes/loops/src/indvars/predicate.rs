@@ -15,11 +15,11 @@ const MAX_COST_PER_EXIT: u32 = 6;
 impl Simplifier<'_, '_> {
     /// Returns whether every exit was rewritten, so that the loop never repeats.
     pub(super) fn predicate_exits(&mut self) -> bool {
-        let exits: SmallVec<[Exit; 4]> = SmallVec::from_slice(self.scev.exits(self.body, self.id));
+        let exits: SmallVec<Exit, 4> = SmallVec::from(self.scev.exits(self.body, self.id));
         let Some(total) = self.scev.backedge_count(self.body, self.id).filter(|_| exits.len() > 1) else {
             return false;
         };
-        let taken: SmallVec<[(Block, Count); 4]> =
+        let taken: SmallVec<(Block, Count), 4> =
             exits.iter().filter_map(|exit| Some((exit.block, exit.limit?))).collect();
         if taken.len() < 2
             || !exits.iter().all(|exit| exit.is_exact || exit.limit.is_none())
@@ -34,7 +34,7 @@ impl Simplifier<'_, '_> {
             let target = if leaves_if_true { if_true } else { if_false };
             (is_closed || self.ends_without_loop_values(target)).then_some((block, count, leaves_if_true))
         });
-        let leading: SmallVec<[_; 4]> = leading.collect();
+        let leading: SmallVec<_, 4> = leading.collect();
         let is_complete = leading.len() == taken.len();
         let is_cheap = cost(self.scev, total.expr, self.id) <= MAX_COST_PER_EXIT * leading.len() as u32;
         if leading.is_empty() || !is_complete && !is_cheap {

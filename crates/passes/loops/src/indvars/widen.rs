@@ -31,7 +31,7 @@ struct Widened {
 struct Widening {
     ty: Type,
     is_signed: bool,
-    values: SmallVec<[Widened; 8]>,
+    values: SmallVec<Widened, 8>,
     /// Applied at the end, so that scalar evolution sees the old code throughout.
     replacements: Vec<(Inst, Value)>,
 }
@@ -45,7 +45,7 @@ impl Widening {
 impl Simplifier<'_, '_> {
     pub(super) fn widen_counters(&mut self) {
         let is_narrow = |phi: &Inst| self.body.ty(*phi).int_width().is_some_and(|width| width < 64);
-        let phis: SmallVec<[Inst; 8]> = self.body.phis(self.header()).filter(is_narrow).take(MAX_COUNTERS).collect();
+        let phis: SmallVec<Inst, 8> = self.body.phis(self.header()).filter(is_narrow).take(MAX_COUNTERS).collect();
         for phi in phis {
             if self.body.is_placed(phi) && self.widen(phi).is_some() {
                 self.run.count("indvars", "counters widened", 1);
@@ -108,7 +108,7 @@ impl Simplifier<'_, '_> {
         }
         let mut index = 0;
         while let Some(&value) = widening.values.get(index) {
-            let users: SmallVec<[Inst; 8]> = self.body.users(value.narrow).filter(|user| *user != next).collect();
+            let users: SmallVec<Inst, 8> = self.body.users(value.narrow).filter(|user| *user != next).collect();
             for user in users {
                 if self.contains(user) && self.body.has_uses(user) {
                     self.widen_user(&mut widening, value, user);

@@ -19,7 +19,7 @@ const MAX_EXITS: usize = 32;
 struct Group {
     pointer: Value,
     ty: Type,
-    accesses: SmallVec<[Inst; 8]>,
+    accesses: SmallVec<Inst, 8>,
     /// Whether something that is not among the accesses may read the location.
     is_read_by_others: bool,
 }
@@ -43,7 +43,7 @@ impl Mover<'_, '_> {
     pub(super) fn promote(&mut self, body: &mut Body, ssa: &mut SsaUpdater, speculates: bool) -> usize {
         let is_candidate =
             |&store: &Inst| plain_access(body, store).is_some_and(|access| self.is_invariant(body, access.0));
-        let mut stores: SmallVec<[Inst; 8]> = self.survey.writers.iter().copied().filter(is_candidate).collect();
+        let mut stores: SmallVec<Inst, 8> = self.survey.writers.iter().copied().filter(is_candidate).collect();
         stores.sort_unstable();
         let mut tried = FxHashSet::default();
         let mut promoted = 0;
@@ -217,7 +217,7 @@ fn common_tbaa(body: &Body, accesses: &[Inst]) -> Option<Md> {
 
 /// `accesses` are in the order of the code. All values are found first, because a stored value may be one of the loads.
 fn replace_loads(body: &mut Body, ssa: &mut SsaUpdater, accesses: &[Inst]) {
-    let mut replacements: SmallVec<[(Inst, Value); 8]> = SmallVec::new();
+    let mut replacements: SmallVec<(Inst, Value), 8> = SmallVec::new();
     let mut last_store: Option<Inst> = None;
     for &access in accesses {
         let block = body.block_of(access);

@@ -10,7 +10,7 @@ use super::Mover;
 const MAX_COPIES: usize = 4;
 
 /// A use outside the loop, and the exit that serves it.
-type Destinations = SmallVec<[(Use, Block); 4]>;
+type Destinations = SmallVec<(Use, Block), 4>;
 
 impl Mover<'_, '_> {
     /// Returns how many instructions left the loop.
@@ -37,7 +37,7 @@ impl Mover<'_, '_> {
         let Some(destinations) = body.uses(inst).map(destination).collect::<Option<Destinations>>() else {
             return false;
         };
-        let mut exits: SmallVec<[Block; 4]> = destinations.iter().map(|destination| destination.1).collect();
+        let mut exits: SmallVec<Block, 4> = destinations.iter().map(|destination| destination.1).collect();
         exits.sort_unstable();
         exits.dedup();
         // Copies of a `freeze` may differ, and an outer loop can reach two of them.
@@ -45,7 +45,7 @@ impl Mover<'_, '_> {
         if exits.len() > max_copies || !self.is_movable(body, inst) {
             return false;
         }
-        let mut closing_phis: SmallVec<[(Inst, Inst); 4]> = SmallVec::new();
+        let mut closing_phis: SmallVec<(Inst, Inst), 4> = SmallVec::new();
         for exit in exits {
             let copy = body.duplicate(inst, &body.operands_vec(inst));
             body.insert(copy, body.insertion_point(exit).expect("the exits have room for code"));

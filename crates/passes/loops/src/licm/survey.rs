@@ -17,7 +17,7 @@ pub(super) struct Survey {
     pub unwinder: Option<Inst>,
     pub declares_scopes: bool,
     /// `None` unless only the loop reaches each exit, and code can be put there.
-    pub exits: Option<SmallVec<[Block; 4]>>,
+    pub exits: Option<SmallVec<Block, 4>>,
     /// For each instruction, the last loop whose first iteration was found sure to run it.
     sure_in: IdMap<Inst, Option<Loop>>,
     /// Zero between scans.

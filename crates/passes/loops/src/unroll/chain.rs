@@ -28,7 +28,7 @@ struct Chain {
     /// Branches to the original header, whose phis have no entry for it.
     end: Block,
     /// What those phis would get.
-    values: SmallVec<[Value; 8]>,
+    values: SmallVec<Value, 8>,
     blocks: Vec<Block>,
 }
 
@@ -124,7 +124,7 @@ impl<'a> Original<'a> {
         let top = body.add_block_after(self.preheader);
         body.set_name(top, body.name(self.header));
         body.redirect_edges(self.preheader, self.header, top);
-        let originals: SmallVec<[Inst; 8]> = body.phis(self.header).collect();
+        let originals: SmallVec<Inst, 8> = body.phis(self.header).collect();
         let mut values = SmallVec::new();
         for (&original, &initial) in originals.iter().zip(&entry.values) {
             let phi = body.append(top, body.op(original), &[initial, self.preheader.into()]);

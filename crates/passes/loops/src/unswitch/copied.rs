@@ -44,7 +44,7 @@ impl Scope<'_> {
             return None;
         }
         let own = blocks.iter().filter(|&&block| self.nest.loop_of(block) == Some(self.id));
-        let candidates: SmallVec<[Inst; 8]> = own
+        let candidates: SmallVec<Inst, 8> = own
             .flat_map(|&block| body.insts(block))
             .filter(|&inst| self.tested_invariant(body, inst).is_some())
             .collect();

@@ -9,7 +9,7 @@ mod trivial;
 use ferropt_analysis::Query;
 use ferropt_ir::{Body, Env, Inst, Loop, LoopNest, Type, Value};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, PassInfo, Run};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::rounds::in_rounds;
 
@@ -89,7 +89,7 @@ impl Scope<'_> {
 
     /// An invariant whose being `outcome` makes `condition` that too: itself, or an operand of its `or`s or `and`s.
     fn deciding_invariant(self, body: &Body, condition: Value, outcome: bool) -> Option<Value> {
-        let mut pending: SmallVec<[Value; 8]> = smallvec![condition];
+        let mut pending: SmallVec<Value, 8> = [condition].into();
         for _ in 0..2 * CONDITION_BUDGET {
             let value = pending.pop()?;
             if !self.is_invariant(body, value) {
@@ -111,7 +111,7 @@ impl Scope<'_> {
     }
 
     fn replace_inside(self, body: &mut Body, old: Value, new: Value) {
-        let slots: SmallVec<[_; 8]> =
+        let slots: SmallVec<_, 8> =
             body.uses(old).filter(|&slot| self.nest.contains(self.id, body.block_of(body.user(slot)))).collect();
         slots.into_iter().for_each(|slot| body.set_use(slot, new));
     }

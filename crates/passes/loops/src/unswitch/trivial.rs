@@ -3,7 +3,7 @@
 use ferropt_ir::{Block, Body, IdSet, Inst, MdKind, Op, Opcode, Type, Value};
 use ferropt_utils::edges::split_edge;
 use ferropt_utils::terminators::{constant_target, fold_terminator, jump_instead, remove_cases};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Scope;
 
@@ -14,7 +14,7 @@ enum Exit {
     /// The loop is left for `target` when `invariant` is `outcome`.
     Branch { invariant: Value, outcome: bool, target: Block },
     /// The cases of a switch that leave.
-    Cases(SmallVec<[(Value, Block); 4]>),
+    Cases(SmallVec<(Value, Block), 4>),
 }
 
 impl Scope<'_> {
@@ -31,8 +31,8 @@ impl Scope<'_> {
             && let Some(exit) = self.exit_of(body, block)
         {
             let preheader = self.nest.preheader(body, self.id).expect("the loop keeps a preheader");
-            let targets: SmallVec<[Block; 4]> = match &exit {
-                Exit::Branch { target, .. } => smallvec![*target],
+            let targets: SmallVec<Block, 4> = match &exit {
+                Exit::Branch { target, .. } => [*target].into(),
                 Exit::Cases(cases) => cases.iter().map(|case| case.1).collect(),
             };
             for target in targets {
@@ -78,7 +78,7 @@ impl Scope<'_> {
         if body.opcode(terminator) != Opcode::Switch || !self.is_invariant(body, body.operand(terminator, 0)) {
             return None;
         }
-        let cases: SmallVec<[_; 4]> = body.switch_cases(terminator).filter(|case| leaves_to(case.1)).collect();
+        let cases: SmallVec<_, 4> = body.switch_cases(terminator).filter(|case| leaves_to(case.1)).collect();
         (!cases.is_empty()).then_some(Exit::Cases(cases))
     }
 

@@ -136,7 +136,7 @@ impl Sweep<'_> {
         let size = write.location.size.exact().expect("only a known size is trimmed");
         let step = param_align(body, call, 0).bytes().min(WIDEST_PIECE);
         let start = (u64::from(needed.trailing_zeros()) << write.shift) / step * step;
-        let end = (u64::from(Pieces::BITS - needed.leading_zeros()) << write.shift).next_multiple_of(step).min(size);
+        let end = (u64::from(needed.bit_width()) << write.shift).next_multiple_of(step).min(size);
         if end - start == size {
             return;
         }

@@ -78,7 +78,7 @@ impl Walk<'_> {
 
     /// The load's value as a phi of what the predecessors of the join know, with a new load in at most one.
     fn merge_at(&mut self, body: &mut Body, load: Inst, join: &Join) -> Option<Value> {
-        let preds: SmallVec<[Block; 8]> = body.preds(join.block).into();
+        let preds: SmallVec<Block, 8> = body.preds(join.block).into();
         let mut lacking = None;
         for &pred in &preds {
             if self.is_edge_live(pred, join.block) {

@@ -27,7 +27,7 @@ impl Walk<'_> {
         {
             return None;
         }
-        let mut incoming: SmallVec<[(Block, Option<Value>); MAX_PREDS]> = SmallVec::new();
+        let mut incoming: SmallVec<(Block, Option<Value>), MAX_PREDS> = SmallVec::new();
         let mut lacking = None;
         for &pred in body.preds(block) {
             if !self.is_edge_live(pred, block) {
@@ -106,6 +106,6 @@ impl Walk<'_> {
     }
 }
 
-fn operands_on_edge(body: &Body, inst: Inst, pred: Block) -> SmallVec<[Value; 4]> {
+fn operands_on_edge(body: &Body, inst: Inst, pred: Block) -> SmallVec<Value, 4> {
     body.operands(inst).iter().map(|&operand| body.value_on_edge(operand, pred, body.block_of(inst))).collect()
 }

@@ -30,7 +30,7 @@ impl Sweep<'_> {
         let first = self.ssa.all()[index].inst;
         let Some(byte) = filled_byte(body, first).filter(|_| index >= self.filled_until) else { return false };
         let Some(base) = self.aa.written_by(body, first).map(|written| written.address) else { return false };
-        let mut fills: SmallVec<[Fill; 8]> = SmallVec::new();
+        let mut fills: SmallVec<Fill, 8> = SmallVec::new();
         for index in index..self.ssa.range(body.block_of(first)).end {
             let inst = self.ssa.all()[index].inst;
             if body.is_placed(inst) {

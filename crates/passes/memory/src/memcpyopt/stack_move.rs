@@ -17,8 +17,8 @@ const PAIR_BUDGET: usize = 4096;
 /// All that is done with a stack slot.
 #[derive(Default)]
 struct Usage {
-    accesses: SmallVec<[(Inst, ModRef); 16]>,
-    markers: SmallVec<[Inst; 8]>,
+    accesses: SmallVec<(Inst, ModRef), 16>,
+    markers: SmallVec<Inst, 8>,
     is_address_seen: bool,
 }
 

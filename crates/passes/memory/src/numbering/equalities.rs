@@ -111,7 +111,7 @@ impl Numbering<'_> {
     /// Notes that a value equals a constant, and what follows from that. It holds for the rest of the current block's
     /// subtree.
     pub(super) fn learn(&mut self, body: &Body, value: Value, constant: Value) {
-        let mut pending: SmallVec<[(Value, Value); 8]> = SmallVec::new();
+        let mut pending: SmallVec<(Value, Value), 8> = SmallVec::new();
         let mut first = Some((value, constant));
         for _ in 0..CONDITION_BUDGET {
             let Some((value, equal)) = first.take().or_else(|| pending.pop()) else { break };

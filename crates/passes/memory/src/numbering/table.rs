@@ -7,7 +7,7 @@ use ferropt_utils::merge::essence;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 use rustc_hash::FxHasher;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The most occurrences of an expression that [`Table::find_at`] looks through.
 const OCCURRENCE_BUDGET: usize = 12;
@@ -15,7 +15,7 @@ const OCCURRENCE_BUDGET: usize = 12;
 /// An operation on operands, spelled so that trivially equal ones are identical.
 pub struct Expression {
     op: Op,
-    operands: SmallVec<[Value; 4]>,
+    operands: SmallVec<Value, 4>,
 }
 
 impl Expression {
@@ -27,7 +27,7 @@ impl Expression {
     /// The order that commuted operands get depends on ids of constants, but no caller can see it.
     #[inline]
     pub fn new(body: &Body, op: Op, operands: &[Value]) -> Self {
-        let mut this = Self { op: essence(op), operands: SmallVec::from_slice(operands) };
+        let mut this = Self { op: essence(op), operands: SmallVec::from(operands) };
         match op.opcode {
             Opcode::ICmp | Opcode::FCmp => {
                 this.op = op.without_optional_flags().with_pred(sort_compared(op.pred(), &mut this.operands))
@@ -43,7 +43,7 @@ impl Expression {
 
     /// Phis are equal only within one block.
     pub fn of_phi(body: &Body, phi: Inst) -> Self {
-        let mut operands: SmallVec<[Value; 4]> = body.operands(phi).into();
+        let mut operands: SmallVec<Value, 4> = body.operands(phi).into();
         operands.as_chunks_mut::<2>().0.sort_unstable_by_key(|entry| entry[1].bits());
         operands.push(body.block_of(phi).into());
         Self { op: essence(body.op(phi)), operands }
@@ -52,7 +52,7 @@ impl Expression {
     /// What memory holds at a pointer.
     #[inline]
     pub fn contents(ty: Type, pointer: Value) -> Self {
-        Self { op: Op::new(Opcode::Load, ty), operands: smallvec![pointer] }
+        Self { op: Op::new(Opcode::Load, ty), operands: [pointer].into() }
     }
 
     /// With a negative index, the flags of two spellings would promise different things.
@@ -75,7 +75,7 @@ impl Expression {
         if let Some(not) =
             body.def(self.operands[0], Opcode::Xor).filter(|&xor| body.cx().is_all_ones(body.operand(xor, 1)))
         {
-            self.operands = smallvec![body.operand(not, 0), self.operands[2], self.operands[1]];
+            self.operands = [body.operand(not, 0), self.operands[2], self.operands[1]].into();
         }
         let is_plain_compare =
             |&inst: &Inst| body.opcode(inst).is_compare() && !body.flags(inst).intersects(Flags::POISON);
@@ -93,7 +93,7 @@ impl Expression {
             pred = pred.flip_strictness();
         }
         self.op = self.op.with_pred(pred);
-        self.operands = smallvec![compared[0], compared[1], arms[0], arms[1]];
+        self.operands = [compared[0], compared[1], arms[0], arms[1]].into();
     }
 
     #[inline]

@@ -14,7 +14,7 @@ const MAX_INSERTIONS: usize = 16;
 struct Field {
     ty: Type,
     offset: u64,
-    path: SmallVec<[Value; 4]>,
+    path: SmallVec<Value, 4>,
 }
 
 fn scalar_fields(cx: &Context, ty: Type) -> Option<Vec<Field>> {
@@ -59,7 +59,7 @@ pub fn split_access(body: &mut Body, env: Env<'_>, access: Inst) {
         _ => return,
     };
     let Some(fields) = scalar_fields(cx, body.ty(aggregate)) else { return };
-    let mut loads: SmallVec<[Value; 8]> = SmallVec::new();
+    let mut loads: SmallVec<Value, 8> = SmallVec::new();
     for Field { ty, offset, path } in &fields {
         let attachments = attachments_of_part(body, access, *offset, cx.store_size(*ty).unwrap_or(0));
         let known = (op.opcode == Opcode::Store).then(|| known_field(body, aggregate, path)).flatten();
@@ -79,7 +79,7 @@ pub fn split_access(body: &mut Body, env: Env<'_>, access: Inst) {
         };
         body.set_metadata(part, attachments);
     }
-    let extracts: SmallVec<[Inst; 8]> =
+    let extracts: SmallVec<Inst, 8> =
         body.users(access).filter(|user| body.opcode(*user) == Opcode::ExtractValue).collect();
     for extract in extracts {
         if let Some(index) = fields.iter().position(|field| field.path[..] == body.operands(extract)[1..]) {

@@ -113,7 +113,7 @@ impl Bits<'_> {
     fn shuffle(&mut self, left: Value, right: Option<Value>, mask: impl Iterator<Item = Option<u64>>) -> Value {
         let (cx, ty) = (self.cx, self.ty(left));
         let lane = |index: Option<u64>| index.map_or(cx.poison(Type::I32), |index| cx.uint(Type::I32, index));
-        let mask: SmallVec<[Value; 16]> = mask.map(lane).collect();
+        let mask: SmallVec<Value, 16> = mask.map(lane).collect();
         let vector_of = |element: Type| cx.vector_type(element, mask.len() as u32, false);
         let operands = [left, right.unwrap_or_else(|| cx.poison(ty)), cx.aggregate(vector_of(Type::I32), &mask)];
         self.emit(Op::new(Opcode::ShuffleVector, vector_of(cx.scalar_type(ty))), &operands)

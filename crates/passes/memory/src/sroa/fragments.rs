@@ -28,7 +28,7 @@ pub fn split_declares(body: &mut Body, alloca: Inst, uses: &Slices, partitions: 
             let Some(located) = locate_in(partition, &elements, size) else { continue };
             let expression = body.cx().md_expression(&located);
             if let Some(piece) = partition.alloca {
-                let values = SmallVec::from_slice(&[piece.into()]);
+                let values = SmallVec::from([piece.into()]);
                 body.add_record(position, DebugRecord { values, expression, ..declare });
             } else if matches!(located[..], [] | [op::LLVM_FRAGMENT, _, _]) {
                 describe_writes(body, uses, partition, &DebugRecord { expression, ..declare.clone() });
@@ -49,7 +49,7 @@ fn describe_writes(body: &mut Body, uses: &Slices, partition: &Partition, declar
     }
     for slice in earlier.iter().filter(|slice| slice.end > partition.begin) {
         let value = if is_whole_store(slice) { body.operand(slice.inst, 0) } else { body.cx().poison(Type::I8) };
-        let values = SmallVec::from_slice(&[value]);
+        let values = SmallVec::from([value]);
         body.add_record(slice.inst, DebugRecord { kind: RecordKind::Value, values, loc, ..*declare });
     }
 }
@@ -77,7 +77,7 @@ fn locate_in(partition: &Partition, mut rest: &[u64], size: Option<u64>) -> Opti
         [] => (0, size.unwrap_or(u64::MAX)),
         [op::LLVM_FRAGMENT, start, len] => (start, len),
         [op::DEREF, ..] if first == offset => {
-            located.extend_from_slice(rest);
+            located.extend(rest);
             return Some(located);
         }
         _ => return None,

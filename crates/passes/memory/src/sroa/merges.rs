@@ -17,7 +17,7 @@ const MAX_ENTRIES: usize = 256;
 /// If a pointer is only accessed, at fixed offsets: how many bytes from it on, and the most alignment relied on. Adds
 /// the phis and selects on the way to `merges`.
 pub fn reach(body: &Body, pointer: Inst, merges: &mut Vec<Inst>) -> Option<(u64, Align)> {
-    let mut web: SmallVec<[(Inst, u64); 8]> = SmallVec::from_slice(&[(pointer, 0)]);
+    let mut web: SmallVec<(Inst, u64), 8> = SmallVec::from([(pointer, 0)]);
     let (mut extent, mut align, mut next) = (0, Align::ONE, 0);
     while let Some(&(inst, offset)) = web.get(next) {
         for slot in body.uses(inst) {
@@ -92,9 +92,9 @@ pub fn unfold_index(body: &mut Body, env: Env<'_>, alloca: Inst, gep: Inst, base
 }
 
 /// The plain loads and stores that are all the uses of a merge, each with its offset from it.
-fn accesses(body: &Body, merge: Inst) -> Option<SmallVec<[(Inst, i64); 4]>> {
+fn accesses(body: &Body, merge: Inst) -> Option<SmallVec<(Inst, i64), 4>> {
     let mut found = SmallVec::new();
-    let mut pending: SmallVec<[(Inst, i64); 4]> = SmallVec::from_slice(&[(merge, 0)]);
+    let mut pending: SmallVec<(Inst, i64), 4> = SmallVec::from([(merge, 0)]);
     while let Some((pointer, offset)) = pending.pop() {
         for slot in body.uses(pointer) {
             let user = body.user(slot);
@@ -117,7 +117,7 @@ fn address_position(body: &Body, access: Inst) -> usize {
 
 /// Erases a merge, and the GEPs and casts of it, as far as nothing uses them any more.
 fn erase_if_unused(body: &mut Body, merge: Inst) {
-    let (mut web, mut next): (SmallVec<[Inst; 8]>, _) = (SmallVec::from_slice(&[merge]), 0);
+    let (mut web, mut next): (SmallVec<Inst, 8>, _) = (SmallVec::from([merge]), 0);
     while let Some(&pointer) = web.get(next) {
         web.extend(body.users(pointer).filter(|user| matches!(body.opcode(*user), Opcode::Gep | Opcode::BitCast)));
         next += 1;
@@ -192,7 +192,7 @@ fn speculate_phi(body: &mut Body, env: Env<'_>, phi: Inst, loads: &[(Inst, i64)]
     let quiet = std::iter::successors(Some(body.first_non_phi(block)), |inst| body.next_inst(*inst));
     let quiet = quiet.take(MAX_DISTANCE).take_while(|inst| !env.has_side_effects(body, *inst));
     let early = quiet.filter(|inst| loads.iter().any(|(load, _)| load == inst)).count();
-    let entries: SmallVec<[(Value, Block); 4]> = body.incoming(phi).collect();
+    let entries: SmallVec<(Value, Block), 4> = body.incoming(phi).collect();
     let is_safe = |&(pointer, pred): &(Value, Block)| {
         let end = body.terminator(pred);
         body.opcode(end) == Opcode::Br
@@ -202,7 +202,7 @@ fn speculate_phi(body: &mut Body, env: Env<'_>, phi: Inst, loads: &[(Inst, i64)]
     if early < loads.len() || entries.len() > MAX_ENTRIES || !entries.iter().all(is_safe) {
         return;
     }
-    let mut made: SmallVec<[(Type, i64, Inst); 4]> = SmallVec::new();
+    let mut made: SmallVec<(Type, i64, Inst), 4> = SmallVec::new();
     for &(load, offset) in loads {
         let ty = body.ty(load);
         let known = made.iter().find(|entry| (entry.0, entry.1) == (ty, offset)).map(|entry| entry.2);

@@ -196,8 +196,8 @@ impl Slices {
             Some(Intrinsic::LaunderInvariantGroup | Intrinsic::StripInvariantGroup) => {
                 self.pointers.push((call, offset));
             }
-            Some(intrinsic) if (intrinsic.is_mem_transfer() || intrinsic.is_memset()) && index < 2 => {
-                let (len, is_volatile) = (env.cx.as_u64(body.arg(call, 2)), body.arg(call, 3) != Value::FALSE);
+            Some(intrinsic) if intrinsic.writes_range() && index < 2 => {
+                let (len, is_volatile) = (env.cx.as_u64(body.arg(call, 2)), body.is_volatile_range(call));
                 let Some(begin) = offset.map(|offset| offset as u64) else {
                     return (index == 1 && !is_volatile).then(|| self.observe(call));
                 };

@@ -193,7 +193,7 @@ impl Propagator<'_> {
             return self.replace(select, if holds { if_true } else { if_false });
         }
         let is_elsewhere = |slot: &Use| self.body.is_phi(self.body.user(*slot)) || self.body.use_block(*slot) != home;
-        let slots: SmallVec<[Use; 4]> = self.body.uses(select).take(USE_BUDGET).filter(is_elsewhere).collect();
+        let slots: SmallVec<Use, 4> = self.body.uses(select).take(USE_BUDGET).filter(is_elsewhere).collect();
         for &slot in &slots {
             let (user, block) = (self.body.user(slot), self.body.use_block(slot));
             let truth = match self.body.is_phi(user) {
@@ -210,7 +210,7 @@ impl Propagator<'_> {
 
     fn visit_phi(&mut self, phi: Inst) -> Option<()> {
         let (block, ty) = (self.body.block_of(phi), self.body.ty(phi));
-        let entries: SmallVec<[(Value, Block); 4]> = self.body.incoming(phi).take(USE_BUDGET + 1).collect();
+        let entries: SmallVec<(Value, Block), 4> = self.body.incoming(phi).take(USE_BUDGET + 1).collect();
         if entries.len() > USE_BUDGET || !entries.iter().all(|entry| self.dom.is_reachable(entry.1)) {
             return None;
         }

@@ -29,9 +29,9 @@ pub struct Slice {
     pub terminator: Inst,
     pub condition: Value,
     /// Pure instructions of the block, each after those that it uses.
-    pub steps: SmallVec<[Inst; SLICE_BUDGET]>,
+    pub steps: SmallVec<Inst, SLICE_BUDGET>,
     /// What they start from: values from outside, and the phis, loads and calls of the block.
-    pub inputs: SmallVec<[Value; 4]>,
+    pub inputs: SmallVec<Value, 4>,
 }
 
 impl Slice {
@@ -278,7 +278,7 @@ impl<'a> Decider<'a> {
 }
 
 /// What stands for the values of a slice.
-struct Substitutes(SmallVec<[(Value, Value); 8]>);
+struct Substitutes(SmallVec<(Value, Value), 8>);
 
 impl Substitutes {
     fn new(slice: &Slice, input: &mut impl FnMut(Value) -> Value) -> Self {
@@ -293,7 +293,7 @@ impl Substitutes {
         self.0.extend(value.map(|value| (step.into(), value)));
     }
 
-    fn operands(&self, body: &Body, step: Inst) -> SmallVec<[Value; 4]> {
+    fn operands(&self, body: &Body, step: Inst) -> SmallVec<Value, 4> {
         body.operands(step).iter().map(|operand| self.get(*operand)).collect()
     }
 }

@@ -63,7 +63,7 @@ impl Threader<'_> {
         {
             return false;
         }
-        let (mut sources, mut missing) = (SmallVec::<[(Inst, Block); 4]>::new(), SmallVec::<[Block; 4]>::new());
+        let (mut sources, mut missing) = (SmallVec::<(Inst, Block), 4>::new(), SmallVec::<Block, 4>::new());
         for &pred in body.preds(block) {
             match last_access(body, env, pred, load) {
                 Some(access) => sources.push((access, pred)),
@@ -157,7 +157,7 @@ impl Threader<'_> {
                 && body.uses(phi).any(|slot| body.operand_index(slot) == 0 && is_decided_select(body.user(slot)))
         };
         let Some(phi) = body.phis(block).take(SCAN_BUDGET).find(decides) else { return false };
-        let preds: SmallVec<[Block; 4]> =
+        let preds: SmallVec<Block, 4> =
             body.incoming(phi).filter(|entry| entry.0 == Value::TRUE).map(|entry| entry.1).collect();
         let pays = (1..body.preds(block).len()).contains(&preds.len())
             && self.may_copy_more()
@@ -169,7 +169,7 @@ impl Threader<'_> {
             && self.copy_cost(block, self.limit).is_some();
         if pays {
             self.copy(&preds, block, None);
-            let selects: SmallVec<[Inst; 4]> = self.body.users(phi).collect();
+            let selects: SmallVec<Inst, 4> = self.body.users(phi).collect();
             self.body.replace_and_erase(phi, Value::FALSE);
             for select in selects {
                 if let (Opcode::Select, &[Value::FALSE, _, chosen]) =
@@ -237,7 +237,7 @@ impl Threader<'_> {
             (!headers.contains(target) && duplicate::can_take_copy(body, above, pred)).then_some(target)
         };
         let Some(target) = body.preds(pred).iter().find_map(|above| outcome(*above)) else { return false };
-        let group: SmallVec<[Block; 4]> =
+        let group: SmallVec<Block, 4> =
             body.preds(pred).iter().copied().filter(|above| outcome(*above) == Some(target)).collect();
         if group.len() == body.preds(pred).len() {
             return self.fold(block, super::Outcome::To(target));

@@ -217,7 +217,7 @@ impl Threader<'_> {
             return false;
         }
         let may_copy = self.copy_cost(block, self.limit_for(block)).is_some();
-        let mut known: SmallVec<[(Outcome, Block); 8]> = SmallVec::new();
+        let mut known: SmallVec<(Outcome, Block), 8> = SmallVec::new();
         let mut decider = Decider::new(self.env, self.body, &mut self.ranges);
         for &pred in self.body.preds(block) {
             match decider.outcome_on_edge(pred, block, slice) {
@@ -233,16 +233,16 @@ impl Threader<'_> {
             return self.fold(block, first.map_or(Outcome::Any, Outcome::To));
         }
         let fallback = first.unwrap_or_else(|| self.least_shared_successor(block));
-        let mut edges: SmallVec<[(Block, Block); 8]> =
+        let mut edges: SmallVec<(Block, Block), 8> =
             known.iter().map(|(outcome, pred)| (outcome.target().unwrap_or(fallback), *pred)).collect();
-        edges.retain(|&mut (target, pred)| {
+        edges.retain(|&(target, pred)| {
             may_copy && !self.is_header(target) && duplicate::can_take_copy(self.body, pred, block)
         });
         edges.sort_by_key(|edge| edge.0);
         // Splitting a landing pad gives it other predecessors.
         let groups = if self.body.is_exception_pad(block) { 1 } else { edges.len() };
         for group in edges.chunk_by(|left, right| left.0 == right.0).take(groups) {
-            let preds: SmallVec<[Block; 4]> = group.iter().map(|edge| edge.1).collect();
+            let preds: SmallVec<Block, 4> = group.iter().map(|edge| edge.1).collect();
             if preds.len() == self.body.preds(block).len() {
                 return self.fold(block, Outcome::To(group[0].0));
             }

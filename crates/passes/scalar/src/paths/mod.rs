@@ -76,7 +76,7 @@ pub struct Paths<'a> {
 }
 
 /// The blocks that a search has passed, with what holds at their start.
-type Visited = SmallVec<[(Block, Option<Range>); 8]>;
+type Visited = SmallVec<(Block, Option<Range>), 8>;
 
 fn both(first: Option<Range>, second: Option<Range>) -> Option<Range> {
     match (first, second) {

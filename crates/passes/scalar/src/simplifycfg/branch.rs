@@ -105,7 +105,7 @@ impl Simplifier<'_> {
             return false;
         }
         let is_threaded = |pred: &Block| outcome(*pred) == Some(holds) && duplicate::can_take_copy(body, *pred, block);
-        let preds: SmallVec<[Block; 4]> = body.preds(block).iter().copied().filter(is_threaded).collect();
+        let preds: SmallVec<Block, 4> = body.preds(block).iter().copied().filter(is_threaded).collect();
         if preds.is_empty() {
             return false;
         }

@@ -3,7 +3,7 @@
 use ferropt_ir::range::Range;
 use ferropt_ir::{ApInt, Attr, Block, Body, Opcode, Pred, Value};
 use ferropt_utils::{terminators, weights};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Simplifier;
 
@@ -12,7 +12,7 @@ const LEAF_BUDGET: usize = 256;
 /// The cases that one range check may become.
 const RANGE_BUDGET: u64 = 8;
 
-type Constants = SmallVec<[ApInt; 2]>;
+type Constants = SmallVec<ApInt, 2>;
 /// A condition, and its [`membership`].
 type Leaf = (Value, Option<(Value, Constants)>);
 
@@ -44,7 +44,7 @@ fn membership(body: &Body, condition: Value, outcome: bool) -> Option<(Value, Co
             .filter(|(_, bit)| !bound.intersects(bit));
         let ignored = cleared.or_else(|| with_constant(Opcode::Or).filter(|(_, bit)| bound.intersects(bit)));
         if let Some((inner, bit)) = ignored.filter(|(_, bit)| bit.is_power_of_two()) {
-            return Some((inner, smallvec![bound.xor(&bit), bound]));
+            return Some((inner, [bound.xor(&bit), bound].into()));
         }
     }
     let region = Range::exact_region(pred, &bound);
@@ -71,8 +71,8 @@ impl Simplifier<'_> {
     fn convert_chain(&mut self, block: Block, is_or: bool) -> Option<()> {
         let body = &*self.body;
         let (condition, if_true, if_false) = body.conditional_branch(block)?;
-        let mut leaves: SmallVec<[Leaf; 4]> = SmallVec::new();
-        let mut stack: SmallVec<[Value; 8]> = smallvec![condition];
+        let mut leaves: SmallVec<Leaf, 4> = SmallVec::new();
+        let mut stack: SmallVec<Value, 8> = [condition].into();
         for _ in 0..2 * LEAF_BUDGET {
             let Some(value) = stack.pop() else { break };
             match logical_operands(body, value, is_or) {

@@ -4,14 +4,14 @@ use ferropt_ir::{Block, Body, Flags, Inst, Opcode, Pred, Value};
 use ferropt_utils::weights::{self, Weights};
 use ferropt_utils::{edges, terminators};
 use rustc_hash::FxHashSet;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Simplifier, phis_agree};
 
 /// The cases that a block looks through in its predecessor, or copies to all of its predecessors.
 const CASE_BUDGET: usize = 128;
 
-type Cases = SmallVec<[(Value, Block); 8]>;
+type Cases = SmallVec<(Value, Block), 8>;
 
 /// The value that a branch compares, the constant, and whether it is true when they are equal.
 #[inline]
@@ -45,7 +45,7 @@ fn cases_of(body: &Body, block: Block) -> (Block, Cases) {
     };
     let (_, constant, is_equal) = equality(body, terminator).expect("the block dispatches");
     let (default, target) = if is_equal { (if_false, if_true) } else { (if_true, if_false) };
-    (default, smallvec![(constant, target)])
+    (default, [(constant, target)].into())
 }
 
 /// In the order of [`cases_of`].
@@ -145,8 +145,8 @@ impl Simplifier<'_> {
         let switch = body.terminator(pred);
         let count = body.switch_cases(switch).len();
         let mut weights =
-            (outer.is_some() || inner.is_some()).then(|| outer.unwrap_or_else(|| smallvec![1; count + 1]));
-        let inner = inner.unwrap_or_else(|| smallvec![1; cases.len() + 1]);
+            (outer.is_some() || inner.is_some()).then(|| outer.unwrap_or_else(|| smallvec::from_elem(1, count + 1)));
+        let inner = inner.unwrap_or_else(|| smallvec::from_elem(1, cases.len() + 1));
         let enter = |body: &mut Body, target: Block| {
             if !body.has_edge(pred, target) {
                 body.copy_incoming(target, block, pred);
@@ -157,7 +157,7 @@ impl Simplifier<'_> {
         let is_affected = |case: &(usize, (Value, Block))| {
             case.1.1 == block || only.map_or_else(|| unhandled.contains(&case.1.0), |only| only == case.1.0)
         };
-        let affected: SmallVec<[_; 4]> = body.switch_cases(switch).enumerate().filter(is_affected).collect();
+        let affected: SmallVec<_, 4> = body.switch_cases(switch).enumerate().filter(is_affected).collect();
         for (index, (constant, old)) in affected {
             let is_shared = unhandled.remove(&constant);
             if old == block {

@@ -60,8 +60,8 @@ impl Simplifier<'_> {
         let body = &*self.body;
         let exception = body.operand(body.terminator(block), 0).as_inst();
         let Some(exception) = exception.filter(|inst| body.block_of(*inst) == block) else { return false };
-        let pads: SmallVec<[Block; 8]> = match body.opcode(exception) {
-            Opcode::LandingPad if is_idle_after(body, exception) => smallvec::smallvec![block],
+        let pads: SmallVec<Block, 8> = match body.opcode(exception) {
+            Opcode::LandingPad if is_idle_after(body, exception) => [block].into(),
             Opcode::Phi if body.phis(block).last().is_some_and(|last| is_idle_after(body, last)) => {
                 let is_idle = |&(value, pred): &(_, Block)| {
                     let pad = body.def(value, Opcode::LandingPad).filter(|pad| body.block_of(*pad) == pred);

@@ -11,7 +11,7 @@ use super::{Simplifier, is_bare};
 const SKIP_BUDGET: usize = 20;
 
 /// One instruction from each of several blocks.
-pub type Row = SmallVec<[Inst; 4]>;
+pub type Row = SmallVec<Inst, 4>;
 
 /// Whether an instruction may stand for its like on other paths.
 pub fn is_mergeable(body: &Body, env: Env<'_>, inst: Inst) -> bool {
@@ -48,7 +48,7 @@ fn are_equal(body: &Body, env: Env<'_>, first: Block, second: Block) -> bool {
     if !body.successors(first).eq(body.successors(second)) {
         return false;
     }
-    let mut pairs: SmallVec<[(Value, Value); 8]> = SmallVec::new();
+    let mut pairs: SmallVec<(Value, Value), 8> = SmallVec::new();
     body.insts(first).zip(body.insts(second)).all(|(ours, theirs)| {
         let is_twin = are_twins(body, ours, theirs, |left, right| left == right || pairs.contains(&(left, right)));
         pairs.push((ours.into(), theirs.into()));
@@ -131,7 +131,7 @@ impl Simplifier<'_> {
     fn hoist_terminators(&mut self, block: Block, row: &[Inst]) {
         let body = &mut *self.body;
         let branch = body.terminator(block);
-        let arms: SmallVec<[Block; 4]> = row.iter().map(|inst| body.block_of(*inst)).collect();
+        let arms: SmallVec<Block, 4> = row.iter().map(|inst| body.block_of(*inst)).collect();
         let targets = body.unique_successors(arms[0]);
         let can_choose = body.opcode(branch) == Opcode::CondBr && self.settings.speculate_blocks;
         let is_settled = |phi: Inst| {

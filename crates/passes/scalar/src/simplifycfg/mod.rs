@@ -21,7 +21,7 @@ use ferropt_ir::{Attr, Block, Body, Env, IdSet, Inst, Opcode, Value};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, Options, Params, Run};
 use ferropt_utils::ssa::SsaUpdater;
 use ferropt_utils::{blocks, terminators};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::dedup_phis::DedupPhis;
 use crate::forward::Forwarder;
@@ -164,7 +164,7 @@ impl Simplifier<'_> {
         let entry = self.body.entry();
         let mut open = IdSet::new(self.body.block_bound());
         // Each block on the path, with how many operands of its terminator are still to be looked at.
-        let mut path: SmallVec<[(Block, Inst, u32); 32]> = smallvec![self.enter(entry)];
+        let mut path: SmallVec<(Block, Inst, u32), 32> = [self.enter(entry)].into();
         open.insert(entry);
         while let Some((block, terminator, left)) = path.last_mut() {
             if *left == 0 {

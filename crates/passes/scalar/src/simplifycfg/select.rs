@@ -107,7 +107,7 @@ impl Simplifier<'_> {
     /// Moves all of a block but its terminator to before `point`. Assumptions do not hold there, and go.
     pub(super) fn speculate_block(&mut self, block: Block, point: Inst) {
         let is_assume = |inst: &Inst| self.body.intrinsic(*inst) == Some(Intrinsic::Assume);
-        let assumes: SmallVec<[Inst; 2]> = self.body.insts(block).filter(is_assume).collect();
+        let assumes: SmallVec<Inst, 2> = self.body.insts(block).filter(is_assume).collect();
         for assume in assumes {
             dead::erase_with_operands(self.body, self.env, assume);
         }
@@ -152,7 +152,7 @@ impl Simplifier<'_> {
         if body.phis(join).filter(differs).nth(select_limit).is_some() {
             return false;
         }
-        let arms: SmallVec<[Block; 2]> = sides.into_iter().filter(|side| *side != block).collect();
+        let arms: SmallVec<Block, 2> = sides.into_iter().filter(|side| *side != block).collect();
         let loop_id = arms.iter().find_map(|arm| body.attachment(body.terminator(*arm), MdKind::LOOP));
         arms.iter().for_each(|arm| self.speculate_block(*arm, branch));
         if let Some((store, earlier)) = store {

@@ -122,7 +122,7 @@ impl Simplifier<'_> {
         };
         let Some(row) = (0..invokes.len()).map(like).find(|row| row.len() > 1) else { return false };
         let body = &mut *self.body;
-        let blocks: SmallVec<[Block; 4]> = row.iter().map(|invoke| body.block_of(*invoke)).collect();
+        let blocks: SmallVec<Block, 4> = row.iter().map(|invoke| body.block_of(*invoke)).collect();
         let join = body.add_block_after(blocks[blocks.len() - 1]);
         let never = terminators::add_unreachable_block(body, join);
         let merged = body.duplicate(row[0], &body.operands_vec(row[0]));
@@ -144,7 +144,7 @@ impl Simplifier<'_> {
         if body.opcode(body.first_non_phi(block)) == Opcode::LandingPad {
             return self.merge_failing_invokes(block);
         }
-        let preds: SmallVec<[Block; 4]> =
+        let preds: SmallVec<Block, 4> =
             body.preds(block).iter().copied().filter(|pred| body.jump_target(*pred).is_some()).collect();
         if preds.len() < 2 || self.is_header(block) || preds.contains(&block) {
             return false;
@@ -192,7 +192,7 @@ fn join_operands(body: &mut Body, join: Block, row: &[Inst], merged: Inst) {
 
 fn sink_row(body: &mut Body, join: Block, row: &[Inst]) {
     let first = row[0];
-    let users: SmallVec<[Inst; 2]> = body.users(first).collect();
+    let users: SmallVec<Inst, 2> = body.users(first).collect();
     join_operands(body, join, row, first);
     body.move_to(first, body.first_non_phi(join));
     merge_row(body, row);

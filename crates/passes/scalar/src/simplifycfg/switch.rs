@@ -226,7 +226,7 @@ impl Simplifier<'_> {
 
     /// Empty arms that bring the same values to the same block become one.
     fn merge_equal_arms(&mut self, block: Block, switch: Inst) -> bool {
-        let mut arms: FxHashMap<(Block, SmallVec<[Value; 4]>), Block> = FxHashMap::default();
+        let mut arms: FxHashMap<(Block, SmallVec<Value, 4>), Block> = FxHashMap::default();
         let version = self.body.version();
         for index in (1..self.body.operands(switch).len()).step_by(2) {
             let body = &*self.body;

@@ -20,7 +20,7 @@ const LEAST_CASES: usize = 3;
 const LEAST_CASES_WITH_HOLES: usize = 4;
 
 /// One value for each phi of the join.
-type Row = SmallVec<[Value; 2]>;
+type Row = SmallVec<Value, 2>;
 
 /// What a switch chooses.
 struct Choices {
@@ -48,7 +48,7 @@ enum Lookup {
 /// What the phis of `join` get when the switch goes to `arm`, with its value being `constant`.
 fn results(body: &Body, env: Env<'_>, switch: Inst, constant: Option<Value>, arm: Block, join: Block) -> Option<Row> {
     let block = body.block_of(switch);
-    let mut known: SmallVec<[(Value, Value); 4]> =
+    let mut known: SmallVec<(Value, Value), 4> =
         constant.map(|case| (body.operand(switch, 0), case)).into_iter().collect();
     let resolve =
         |known: &[(Value, Value)], value| known.iter().find(|pair| pair.0 == value).map_or(value, |pair| pair.1);
@@ -61,7 +61,7 @@ fn results(body: &Body, env: Env<'_>, switch: Inst, constant: Option<Value>, arm
             {
                 return None;
             }
-            let operands: SmallVec<[Value; 4]> =
+            let operands: SmallVec<Value, 4> =
                 body.operands(inst).iter().map(|operand| resolve(&known, *operand)).collect();
             operands.iter().all(|operand| operand.is_const()).then_some(())?;
             known.push((inst.into(), fold::constant(env, body.op(inst), &operands)?));
@@ -216,7 +216,7 @@ impl Simplifier<'_> {
             Fallback::Values(row) => Some(Some(row[0]).filter(|value| value.is_const())?),
             Fallback::Code => return None,
         };
-        let mut groups: SmallVec<[(Value, Vec<ApInt>); 2]> = SmallVec::new();
+        let mut groups: SmallVec<(Value, Vec<ApInt>), 2> = SmallVec::new();
         for (constant, row) in choices.cases.iter().filter(|case| Some(case.1[0]) != default) {
             match groups.iter().position(|group| group.0 == row[0]) {
                 Some(index) => groups[index].1.push(constant.clone()),
@@ -229,7 +229,7 @@ impl Simplifier<'_> {
         if groups.len() == 2 && groups[1].1.len() > 1 {
             return None;
         }
-        let tests: SmallVec<[_; 2]> =
+        let tests: SmallVec<_, 2> =
             groups.into_iter().map(|group| Some((group.0, Membership::of(group.1)?))).collect::<Option<_>>()?;
         let value = self.body.operand(switch, 0);
         let mut builder = self.body.before(switch);

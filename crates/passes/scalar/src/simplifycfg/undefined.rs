@@ -94,7 +94,7 @@ impl Simplifier<'_> {
         let is_bare_pad = matches!(self.body.opcode(pad), Opcode::LandingPad | Opcode::CleanupPad)
             && self.body.next_inst(pad) == self.body.last_inst(block);
         if is_bare_pad || is_bare(self.body, block) {
-            for pred in SmallVec::<[Block; 8]>::from_slice(self.body.preds(block)) {
+            for pred in SmallVec::<Block, 8>::from(self.body.preds(block)) {
                 self.remove_edge_never_taken(pred, block);
             }
         }
@@ -148,7 +148,7 @@ impl Simplifier<'_> {
     /// Removes the edges on which a phi gets a value that its block cannot survive.
     pub(super) fn remove_undefined_edges(&mut self, block: Block, phi: Inst) -> bool {
         let (body, cx) = (&*self.body, self.env.cx);
-        let mut verdicts: SmallVec<[(Value, bool); 3]> = SmallVec::new();
+        let mut verdicts: SmallVec<(Value, bool), 3> = SmallVec::new();
         let mut is_fatal = |value| {
             verdicts.iter().find(|verdict| verdict.0 == value).map(|verdict| verdict.1).unwrap_or_else(|| {
                 verdicts.push((value, is_fatal_value(body, self.env, phi, value, true)));
@@ -156,7 +156,7 @@ impl Simplifier<'_> {
             })
         };
         let suspects = body.incoming(phi).filter(|entry| cx.is_zero(entry.0) || cx.is_undef_or_poison(entry.0));
-        let preds: SmallVec<[Block; 4]> = suspects.filter(|entry| is_fatal(entry.0)).map(|entry| entry.1).collect();
+        let preds: SmallVec<Block, 4> = suspects.filter(|entry| is_fatal(entry.0)).map(|entry| entry.1).collect();
         let version = body.version();
         for pred in preds {
             if matches!(self.body.opcode(self.body.terminator(pred)), Opcode::Br | Opcode::CondBr | Opcode::Switch) {

@@ -68,7 +68,7 @@ impl<'s> Cloner<'s> {
     /// The entry's code goes to `start`, which must be the end of an unfinished block unless the entry returns. If the
     /// source has one `ret`, `landing` may name the first instruction of a block without predecessors: the code of the
     /// returning block then goes before it. Other blocks that return are left unfinished.
-    pub fn copy_body(&mut self, body: &mut Body, start: Position, landing: Option<Inst>) -> SmallVec<[Exit; 2]> {
+    pub fn copy_body(&mut self, body: &mut Body, start: Position, landing: Option<Inst>) -> SmallVec<Exit, 2> {
         let (journalled, first_new) = (body.touched().len(), Inst::from_index(body.inst_bound()));
         let exits = self.copy_live_code(body, start, landing);
         if let (Some(source), Some(folded)) = (self.source, &self.folded) {
@@ -84,7 +84,7 @@ impl<'s> Cloner<'s> {
         exits
     }
 
-    fn copy_live_code(&mut self, body: &mut Body, start: Position, landing: Option<Inst>) -> SmallVec<[Exit; 2]> {
+    fn copy_live_code(&mut self, body: &mut Body, start: Position, landing: Option<Inst>) -> SmallVec<Exit, 2> {
         let source = self.source.expect("the cloner has a source");
         let entry = source.entry();
         let mut exits = SmallVec::new();
@@ -96,7 +96,7 @@ impl<'s> Cloner<'s> {
         let spans = IdMap::new(source.block_bound(), Span::default());
         let mut walk = Walk { source, spans, landing, prunes: !tree.is_irreducible() };
         walk.spans[entry] = Span { start: Some(start), is_continuation: true, end: None };
-        let mut open_phis: SmallVec<[(Inst, Inst); 8]> = SmallVec::new();
+        let mut open_phis: SmallVec<(Inst, Inst), 8> = SmallVec::new();
         for &block in tree.rpo() {
             let Some(position) = walk.spans[block].start else { continue };
             for phi in source.phis(block) {

@@ -40,7 +40,7 @@ pub fn clone_function(module: &mut Module, original: GlobalId, name: Symbol) -> 
         {
             body.set_operand(inst, 1, Value::metadata(renamer.scope_list(&cx, list)));
         }
-        for id in body.records_at(inst).collect::<SmallVec<[RecordId; 4]>>() {
+        for id in body.records_at(inst).collect::<SmallVec<RecordId, 4>>() {
             let mut record = body.record(id).clone();
             renamer.rename_record(&cx, &mut record);
             body.set_record(id, record);

@@ -17,7 +17,7 @@ pub enum Locations {
     Moved(Md, Md),
 }
 
-type Nodes = SmallVec<[Md; 8]>;
+type Nodes = SmallVec<Md, 8>;
 
 pub(super) struct Renamer {
     locations: Locations,
@@ -88,7 +88,7 @@ impl Renamer {
     /// Renews a chain of `inlinedAt` locations, from its outer end.
     fn chain(&mut self, cx: &Context, innermost: Md) -> Md {
         let mut outer = if let Locations::InlinedAt(call) = self.locations { call } else { Md::NONE };
-        let mut pending: SmallVec<[(Md, DebugLoc); 8]> = SmallVec::new();
+        let mut pending: SmallVec<(Md, DebugLoc), 8> = SmallVec::new();
         let mut cursor = innermost;
         while cursor.is_some() {
             if let Some(&known) = self.nodes.get(&cursor) {

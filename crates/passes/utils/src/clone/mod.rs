@@ -17,7 +17,7 @@ pub use self::function::{can_clone_function, clone_function};
 pub use self::metadata::Locations;
 use self::metadata::Renamer;
 
-type Operands = SmallVec<[Value; 8]>;
+type Operands = SmallVec<Value, 8>;
 
 /// Makes one copy of some code.
 pub struct Cloner<'s> {
@@ -30,7 +30,7 @@ pub struct Cloner<'s> {
     folding: Option<Env<'s>>,
     renamer: Renamer,
     /// The instructions of `source` that were folded away; `None` once a branch was.
-    folded: Option<SmallVec<[Inst; 8]>>,
+    folded: Option<SmallVec<Inst, 8>>,
 }
 
 impl<'s> Cloner<'s> {
@@ -123,7 +123,7 @@ impl<'s> Cloner<'s> {
             body.set_name(anchor, body.name(block));
             self.set(block, anchor);
         }
-        let mut phis: SmallVec<[(Inst, Inst); 16]> = SmallVec::new();
+        let mut phis: SmallVec<(Inst, Inst), 16> = SmallVec::new();
         for &block in blocks {
             let end = Position::End(self.block(block));
             let mut cursor = body.first_inst(block);
@@ -203,7 +203,7 @@ impl<'s> Cloner<'s> {
     /// knows nothing.
     fn place_open_phi(&mut self, body: &mut Body, phi: Inst, position: Position) -> Inst {
         let source = self.source.unwrap_or(body);
-        let mut room: Operands = smallvec::smallvec![Value::NULL; source.operands(phi).len()];
+        let mut room: Operands = smallvec::from_elem(Value::NULL, source.operands(phi).len());
         let opaque = Op::new(Opcode::VaArg, source.ty(phi));
         let copy = self.place(body, phi, &mut room, position);
         body.set_op(copy, opaque);
@@ -222,8 +222,8 @@ impl<'s> Cloner<'s> {
     fn carry_records(&mut self, body: &mut Body, inst: Inst, position: Position, copy: Option<Inst>) {
         let source = self.source.unwrap_or(body);
         let originals = source.records_at(inst).map(|id| source.record(id).clone());
-        let mut records: SmallVec<[DebugRecord; 4]> = originals.collect();
-        records.retain(|record| {
+        let mut records: SmallVec<DebugRecord, 4> = originals.collect();
+        records.retain_mut(|record| {
             for value in &mut record.values {
                 let is_lost = self.source.is_some() && value.is_local();
                 let fallback = || if is_lost { body.cx().poison(source.ty(*value)) } else { *value };

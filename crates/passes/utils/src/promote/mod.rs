@@ -53,7 +53,7 @@ pub fn untrack_assignments(body: &mut Body, alloca: Inst) {
             let mut elements = body.cx().expression_elements(address_expression);
             elements.extend(body.cx().expression_elements(record.expression));
             record.expression = body.cx().md_expression(&elements);
-            record.values = SmallVec::from_slice(&[alloca.into()]);
+            record.values = SmallVec::from([alloca.into()]);
             body.set_record(id, DebugRecord { kind: RecordKind::Declare, is_list: false, ..record });
         } else {
             body.remove_record(id);
@@ -279,7 +279,7 @@ impl Promoter {
     fn index_sites(&mut self) {
         self.nearest.clear();
         self.nearest.push((0, 0));
-        let mut open: SmallVec<[u32; 32]> = SmallVec::from_slice(&[0]);
+        let mut open: SmallVec<u32, 32> = SmallVec::from([0]);
         for index in 1..=self.sites.len() {
             let start = self.sites.get(index).map_or(u32::MAX, |site| site.start);
             while let [.., outer, inner] = open[..]
@@ -386,7 +386,7 @@ fn describe_values(body: &mut Body, alloca: Inst, phis: &[Inst]) {
         let Some(expression) = expression_of_content(body.cx(), declare.expression) else { continue };
         let loc = DebugLoc::line_zero(declare.loc.scope, declare.loc.inlined_at);
         let template = DebugRecord { kind: RecordKind::Value, expression, loc, ..declare };
-        let describing = |value: Value| DebugRecord { values: SmallVec::from_slice(&[value]), ..template };
+        let describing = |value: Value| DebugRecord { values: SmallVec::from([value]), ..template };
         let mut cursor = body.first_use(alloca);
         while let Some(slot) = cursor {
             let user = body.user(slot);
@@ -410,7 +410,7 @@ fn expression_of_content(cx: &Context, of_address: Md) -> Option<Md> {
         [] | [op::LLVM_FRAGMENT, _, _] => Some(of_address),
         [op::DEREF, ref rest @ ..] => {
             let fragment = expression_operations(rest).find(|operation| operation[0] == op::LLVM_FRAGMENT);
-            let mut moved = ExpressionElements::from_slice(rest);
+            let mut moved = ExpressionElements::from(rest);
             moved.insert(rest.len() - fragment.map_or(0, <[u64]>::len), op::DEREF);
             (!rest.contains(&op::STACK_VALUE)).then(|| cx.md_expression(&moved))
         }
