@@ -21,13 +21,19 @@ pub fn spare_thread() -> Option<jobserver::Acquired> {
 }
 
 /// Optimizes bitcode, and hands the module to `finish`. Both use the threads that the build has to spare.
-pub fn optimize<T: Send>(bitcode: &[u8], passes: &str, finish: impl FnOnce(Module) -> T + Send) -> Result<T, Error> {
+pub fn optimize<T: Send>(
+    bitcode: &[u8],
+    passes: &str,
+    vectorizes: bool,
+    finish: impl FnOnce(Module) -> T + Send,
+) -> Result<T, Error> {
     let wanted = threads::useful(bitcode.len());
     let tokens: Vec<jobserver::Acquired> = (1..wanted).map_while(|_| spare_thread()).collect();
     let pool = threads::pool(if JOBSERVER.is_some() { 1 + tokens.len() } else { wanted }).build();
     pool.map_err(std::io::Error::other)?.install(|| {
         let mut module = ferropt::read(bitcode)?;
         let mut optimizer = Optimizer::new();
+        optimizer.set_flag("vectorize-loops", &vectorizes.to_string())?;
         optimizer.add_passes(passes)?;
         optimizer.run(&mut module)?;
         Ok(finish(module))

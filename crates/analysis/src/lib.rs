@@ -6,6 +6,7 @@ pub mod components;
 pub mod congruence;
 pub mod cost;
 pub mod facts;
+pub mod features;
 pub mod flow;
 pub mod fold;
 pub mod heap;

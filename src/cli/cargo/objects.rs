@@ -25,6 +25,7 @@ const MAX_PARTS: usize = 16;
 
 pub struct Backend {
     pub passes: String,
+    pub vectorizes: bool,
     pub lld: PathBuf,
 }
 
@@ -45,8 +46,8 @@ fn into_parts(module: Module) -> Vec<Vec<u8>> {
 impl Backend {
     /// Writes the optimized parts of a module, and names the objects that [`Backend::generate`] makes of them.
     fn optimize(&self, name: &str, bitcode: &[u8], scratch: &Path) -> Result<Vec<PathBuf>, Failure> {
-        let parts =
-            embedded::optimize(bitcode, &self.passes, into_parts).map_err(|error| Failure::in_file(name, error))?;
+        let parts = embedded::optimize(bitcode, &self.passes, self.vectorizes, into_parts)
+            .map_err(|error| Failure::in_file(name, error))?;
         let stem = file_name(name.trim_end_matches(OWN_OBJECT).as_ref());
         let write = |(number, part)| {
             let object = scratch.join(format!("{stem}.{number:02}{OWN_OBJECT}"));

@@ -10,9 +10,10 @@ use super::objects::Backend;
 use super::{Failure, INNER_WRAPPER, own_path};
 use crate::cli::embedded;
 
-/// These three are set for rustc alone, and tell the linker that it calls what to do.
+/// These are set for rustc alone, and tell the linker that it calls what to do.
 pub const LINKER: &str = "FERROPT_LINKER";
 const PASSES: &str = "FERROPT_PASSES";
+const VECTORIZES: &str = "FERROPT_VECTORIZES";
 const LLD: &str = "FERROPT_LLD";
 
 /// Those whose bitcode ferropt reads, and that read ferropt's.
@@ -172,10 +173,11 @@ pub fn compile(rustc: &OsStr, args: &[OsString]) -> Result<ExitCode, Failure> {
     command.args(is_whole_program.then_some("-Clto=fat"));
     command.arg([OsStr::new("-Clinker="), own_path()?.as_os_str()].join(OsStr::new("")));
     command.env(LINKER, arguments.codegen("linker").unwrap_or("cc")).env(PASSES, &passes).env(LLD, &lld);
-    let status = command.status()?;
+    let vectorizes = arguments.codegen("no-vectorize-loops").is_none();
+    let status = command.env(VECTORIZES, vectorizes.to_string()).status()?;
     // Under LTO, libraries stay bitcode until the program that they go into is optimized whole.
     if status.success() && !arguments.is_on("linker-plugin-lto") {
-        let backend = Backend { passes, lld };
+        let backend = Backend { passes, vectorizes, lld };
         arguments.archives().iter().try_for_each(|archive| backend.compile_archive(archive))?;
     }
     Ok(embedded::exit_code(status))
@@ -183,7 +185,8 @@ pub fn compile(rustc: &OsStr, args: &[OsString]) -> Result<ExitCode, Failure> {
 
 pub fn link(args: &[OsString]) -> Result<ExitCode, Failure> {
     let setting = |name| env::var_os(name).unwrap_or_default();
-    let backend = Backend { passes: setting(PASSES).to_string_lossy().into(), lld: setting(LLD).into() };
+    let passes = setting(PASSES).to_string_lossy().into();
+    let backend = Backend { passes, vectorizes: setting(VECTORIZES) == "true", lld: setting(LLD).into() };
     let mut linker = Command::new(setting(LINKER));
     let scratch = tempfile::tempdir()?;
     let mut words = Vec::new();

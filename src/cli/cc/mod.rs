@@ -92,7 +92,8 @@ struct BackEndInput {
 
 fn optimize(job: &Job, level: Level, unoptimized: Vec<u8>) -> Result<BackEndInput, Failure> {
     let name = job.input().display().to_string();
-    match embedded::optimize(&unoptimized, &format!("default<{}>", level.name()), embedded::into_bitcode) {
+    let passes = format!("default<{}>", level.name());
+    match embedded::optimize(&unoptimized, &passes, job.has("-vectorize-loops"), embedded::into_bitcode) {
         Ok(bitcode) => {
             embedded::log(&format!("ferropt -{}: {name}", level.name()));
             Ok(BackEndInput { bitcode, is_optimized: true })

@@ -12,7 +12,8 @@ use super::generator;
 use crate::shell::output;
 use crate::{Result, project_root};
 
-const LEVELS: [&str; 8] = ["-O1", "-O2", "-O2", "-O2", "-O3", "-O3", "-Os", "-O2 -force-specialization"];
+const LEVELS: [&str; 9] =
+    ["-O1", "-O2", "-O2", "-O2", "-O3", "-O3", "-Os", "-O2 -force-specialization", "-O2 -force-vector-width=4"];
 /// Passes that print, or that change what the program exports.
 const UNWANTED_PASSES: [&str; 3] = ["print", "internalize", "verify"];
 /// Without the trap, a function that is only `unreachable` has no code, and hides its neighbour from the unwinder.

@@ -12,6 +12,7 @@ mod rotate;
 mod rounds;
 mod unroll;
 mod unswitch;
+mod vectorize;
 
 use ferropt_pass::{Flag, PassInfo};
 
@@ -25,6 +26,7 @@ pub const PASSES: &[PassInfo] = &[
     unswitch::PASS,
     // Trip counts.
     idiom::PASS,
+    vectorize::PASS,
     unroll::FULL,
     unroll::PASS,
     // Counters.
@@ -38,6 +40,8 @@ pub const FLAGS: &[Flag] = &[
     rotate::MAX_HEADER_SIZE,
     unswitch::ENABLE_NONTRIVIAL,
     unswitch::THRESHOLD,
+    vectorize::ENABLE,
+    vectorize::FORCED_WIDTH,
     unroll::THRESHOLD,
     unroll::COUNT,
     unroll::PEEL_COUNT,

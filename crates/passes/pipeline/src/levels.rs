@@ -57,7 +57,7 @@ pub fn level_text(level: Level, phase: Phase) -> String {
         "globaldce".into(),
         only(is_last, "lower-constant-intrinsics"),
         costly_passes(level),
-        only(may_grow, "loop-unroll"),
+        only(may_grow, "loop-vectorize,loop-unroll"),
         (if is_last { FINAL_CFG } else { TIDY }).into(),
         only(is_thorough, &format!("{COMBINE},tailcallelim,globaldce,constmerge")),
     ];

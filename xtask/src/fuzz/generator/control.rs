@@ -52,7 +52,7 @@ impl Function<'_> {
     }
 
     /// Starts a block that has one predecessor.
-    fn begin(&mut self, block: &str) {
+    pub(super) fn begin(&mut self, block: &str) {
         _ = writeln!(self.text, "{}:", &block[1..]);
         self.block = block.to_owned();
     }
@@ -92,7 +92,7 @@ impl Function<'_> {
         self.budget = self.budget.saturating_sub(1);
         let target = self.rng.usize(..self.types.len());
         let ty = self.types[target];
-        match self.rng.u32(..if depth < MAX_DEPTH { 30 } else { 20 }) {
+        match self.rng.u32(..if depth < MAX_DEPTH { 33 } else { 20 }) {
             0..=3 => self.state[target] = self.expression(ty, 3),
             4..=6 => self.accumulate(target),
             7..=9 => self.state[target] = self.load(ty),
@@ -109,6 +109,7 @@ impl Function<'_> {
             20..=22 => self.conditional(depth),
             23 | 24 => self.switch(depth),
             25 => self.tangle(depth),
+            26..=28 => self.sweep(target),
             _ => self.counted_loop(depth),
         }
     }

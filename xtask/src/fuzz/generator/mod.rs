@@ -7,6 +7,7 @@
 mod control;
 mod expressions;
 mod memory;
+mod sweeps;
 
 use std::fmt::{self, Write};
 

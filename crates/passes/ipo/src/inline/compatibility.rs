@@ -2,10 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use ferropt_analysis::features::target_includes;
 use ferropt_ir::{Attr, AttrSet, Attrs, Context};
 use rustc_hash::FxHashMap;
-
-use super::features::target_includes;
 
 const MUST_AGREE: [Attr; 8] = [
     Attr::SanitizeAddress,

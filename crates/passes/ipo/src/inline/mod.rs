@@ -6,7 +6,6 @@
 mod callee;
 mod compatibility;
 mod cost;
-mod features;
 mod frequency;
 mod noalias;
 pub mod policy;

@@ -1,7 +1,7 @@
-//! Whether one function may use every instruction that another may.
+//! The instructions that a function may use.
 //!
 //! Only the common implications are known. A feature that is not named and not known to be implied counts as absent,
-//! which at worst keeps a call.
+//! which at worst misses an optimization.
 
 use ferropt_ir::{Arch, Attrs, Context};
 
@@ -28,7 +28,7 @@ fn x86_level(cpu: &str) -> usize {
     }
 }
 
-struct Features<'f> {
+pub struct Features<'f> {
     arch: Arch,
     cpu: &'f str,
     /// Such as `+avx,-fma`; the last mention counts.
@@ -36,7 +36,7 @@ struct Features<'f> {
 }
 
 impl<'f> Features<'f> {
-    fn of(cx: &'f Context, attrs: &Attrs) -> Option<Self> {
+    pub fn of(cx: &'f Context, attrs: &Attrs) -> Option<Self> {
         let text = |key| str::from_utf8(attrs.string_named(cx, key).unwrap_or_default()).ok();
         Some(Self { arch: cx.target().arch, cpu: text("target-cpu")?, list: text("target-features")? })
     }
@@ -50,7 +50,7 @@ impl<'f> Features<'f> {
         self.list.rsplit(',').find(|entry| entry.get(1..) == Some(name)).map(|entry| entry.starts_with('+'))
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: &str) -> bool {
         self.stated(name).unwrap_or_else(|| match self.arch {
             Arch::X86_64 => {
                 let of_cpu = X86_LEVELS[..x86_level(self.cpu)].iter().flat_map(|level| level.iter().copied());
@@ -65,7 +65,8 @@ impl<'f> Features<'f> {
     }
 }
 
-pub(super) fn target_includes(cx: &Context, caller: &Attrs, callee: &Attrs) -> bool {
+/// Whether the caller may use every instruction that the callee may.
+pub fn target_includes(cx: &Context, caller: &Attrs, callee: &Attrs) -> bool {
     let Some((ours, theirs)) = Features::of(cx, caller).zip(Features::of(cx, callee)) else { return false };
     let is_baseline = matches!(theirs.cpu, "" | "generic" | "x86-64");
     // What the caller turns off, the callee may have from its processor without naming it.
