@@ -35,6 +35,13 @@ fn an_immediate_operand_comes_from_an_inlined_argument() {
 }
 
 #[test]
+fn loops_are_vectorized_unless_that_is_turned_off() {
+    let source = "void scale(float *p, int n) { for (int i = 0; i < n; i++) p[i] *= 3; }";
+    let is_vectorized = |flags| build("a.c", flags, source).read("a.s").contains("mulps");
+    assert!(is_vectorized("-S") && !is_vectorized("-S -fno-vectorize"));
+}
+
+#[test]
 fn an_error_attribute_fires_only_in_live_code() {
     let source = "void bad(void) __attribute__((error(\"too large\")));\n\
         static inline __attribute__((always_inline)) void check(int n) { if (n > 8) bad(); }\n\
