@@ -1,10 +1,10 @@
 //! Times whole builds with and without ferropt, and runs two crates' own tests through it.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
+use std::{env, fs};
 
 use super::corpus::{self, Program};
 use super::measure::best_run_seconds;
@@ -64,8 +64,9 @@ fn build(program: &Program, folder: &Path, tool: Option<&Path>) -> Result<(f64, 
         "C" => (make(program, folder, tool)?, folder.join("program")),
         "C++" => (ninja(program, folder, tool)?, folder.join("program")),
         _ => {
-            let mut cargo = cargo(tool);
-            cargo.args(["build", "--quiet", "--release", "--target-dir"]).arg(folder).current_dir(&program.folder);
+            // Cargo starts sooner where its folder exists, so it must not on either side.
+            let (mut cargo, folder) = (cargo(tool)?, folder.join("target"));
+            cargo.args(["build", "--quiet", "--release", "--target-dir"]).arg(&folder).current_dir(&program.folder);
             (cargo, folder.join(if tool.is_some() { "ferropt/release" } else { "release" }).join(&program.name))
         }
     };
@@ -74,8 +75,16 @@ fn build(program: &Program, folder: &Path, tool: Option<&Path>) -> Result<(f64, 
     Ok((start.elapsed().as_secs_f64(), executable))
 }
 
-fn cargo(tool: Option<&Path>) -> Command {
-    Command::new(tool.map_or("cargo".into(), |tool| tool.with_file_name("cargo-ferropt")))
+fn cargo(tool: Option<&Path>) -> Result<Command> {
+    let mut cargo = Command::new("cargo");
+    if let Some(folder) = tool.and_then(Path::parent) {
+        // Cargo looks in its own folder first, unless the path names that too.
+        let home = env::var_os("CARGO_HOME").map(|home| Path::new(&home).join("bin"));
+        let path = env::var_os("PATH").unwrap_or_default();
+        let folders = [folder.to_owned()].into_iter().chain(env::split_paths(&path)).chain(home);
+        cargo.arg("ferropt").env("PATH", env::join_paths(folders)?);
+    }
+    Ok(cargo)
 }
 
 /// Writes `flags` and a file that includes each source, so that build files need name no path. Gives their names.
@@ -121,7 +130,7 @@ fn ninja(program: &Program, folder: &Path, tool: Option<&Path>) -> Result<Comman
 fn test_crate(name: &str, tool: &Path) -> Result {
     let copy = tempfile::tempdir()?;
     output(Command::new("cp").arg("-rT").arg(corpus::crate_folder(name)?).arg(copy.path()))?;
-    let report = output(cargo(Some(tool)).args(["test", "--quiet", "--release", "--tests"]).current_dir(copy.path()))?;
+    let report = output(cargo(Some(tool))?.args(["test", "--quiet", "--release", "--tests"]).current_dir(copy.path()))?;
     let counts = report
         .lines()
         .filter_map(|line| line.strip_prefix("test result: ok. ")?.split(' ').next()?.parse::<u32>().ok());
