@@ -100,7 +100,7 @@ impl Emitter<'_> {
                     self.access(access)
                 }
                 // A partial result may overflow where the running total did not.
-                _ => self.widen(inst, reduction.is_none() || self.body.ty(inst).is_float()),
+                _ => self.widen(inst, if reduction.is_some() { Flags::POISON } else { Flags::empty() }),
             };
             self.vectors.insert(inst.into(), vector);
         }
@@ -224,17 +224,17 @@ impl Emitter<'_> {
         turn(self, loaded)
     }
 
-    fn widen(&mut self, inst: Inst, keeps_flags: bool) -> Value {
+    fn widen(&mut self, inst: Inst, dropped: Flags) -> Value {
         let (mut op, scalars) = (self.body.op(inst), SmallVec::<Value, 4>::from(lane_operands(self.body, inst)));
         let mut operands: SmallVec<Value, 4> = scalars.iter().map(|&operand| self.vector(operand)).collect();
         op.ty = self.vector_type(op.ty);
         if let Some(intrinsic) = op.intrinsic() {
             operands.extend(&self.body.args(inst)[scalars.len()..]);
-            operands.insert(0, self.env.globals.declare_intrinsic(intrinsic, &[op.ty]).into());
-            let callee = operands[0].as_global().expect("it was just declared");
+            let callee = self.env.globals.declare_intrinsic(intrinsic, &[op.ty]);
+            operands.insert(0, callee.into());
             op = Op::call(self.env.globals[callee].value_type, op.ty).with_flags(op.flags & Flags::FAST);
         }
-        self.like(inst, if keeps_flags { op } else { op.without_optional_flags() }, &operands)
+        self.like(inst, op.with_flags(op.flags - dropped), &operands)
     }
 
     fn begin_reduction(&mut self, reduction: &Reduction) -> Value {
