@@ -29,6 +29,34 @@ exit:
   ret void
 }
 
+; The original is left the iteration that fails the check, or else the last.
+; CHECK-LABEL: @checks_bounds(
+; CHECK: select i1 %{{.*}}, i1 true,
+; CHECK: store <8 x i32>
+; CHECK: br label %loop
+; CHECK: br i1 %is_within, label %access, label %panic
+define void @checks_bounds(ptr %to, ptr %from, i64 noundef %length, i64 noundef %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %access ]
+  %is_within = icmp ult i64 %i, %length
+  br i1 %is_within, label %access, label %panic
+access:
+  %source = getelementptr i32, ptr %from, i64 %i
+  %target = getelementptr i32, ptr %to, i64 %i
+  %old = load i32, ptr %source
+  store i32 %old, ptr %target
+  %next = add i64 %i, 1
+  %done = icmp eq i64 %next, %n
+  br i1 %done, label %exit, label %loop
+panic:
+  call void @llvm.trap()
+  unreachable
+exit:
+  ret void
+}
+
 ; CHECK-LABEL: @feeds_itself(
 ; CHECK-NOT: x i32>
 ; CHECK: ret void

@@ -49,7 +49,7 @@ impl Function<'_> {
         self.value(format_args!("{cast} {from} {value} to {to}"))
     }
 
-    fn leaf(&mut self, ty: Ty) -> String {
+    pub(super) fn leaf(&mut self, ty: Ty) -> String {
         if self.one_in(4) {
             return self.constant(ty);
         }

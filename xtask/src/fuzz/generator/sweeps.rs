@@ -1,4 +1,4 @@
-//! Loops of one block over neighbouring elements, which a vectorizer takes unless their accesses overlap.
+//! Loops over neighbouring elements, which a vectorizer takes unless their accesses overlap.
 
 use std::mem;
 
@@ -26,18 +26,27 @@ impl Function<'_> {
         let initial = self.convert(&self.state[target].clone(), self.types[target], total_type);
 
         let [block, exit, counter, next, total, result] = [(); 6].map(|()| self.fresh());
-        let before = self.block.clone();
+        // As in a bounds check, it may leave in the middle of an iteration.
+        let bound = self.one_in(3).then(|| (self.leaf(counter_type), self.fresh()));
+        let (before, latch) = (self.block.clone(), bound.as_ref().map_or(&block, |bound| &bound.1));
         self.line(format_args!("br label {block}"));
         self.begin(&block);
-        self.line(format_args!("{counter} = phi {counter_type} [ 0, {before} ], [ {next}, {block} ]"));
-        self.line(format_args!("{total} = phi {total_type} [ {initial}, {before} ], [ {result}, {block} ]"));
+        self.line(format_args!("{counter} = phi {counter_type} [ 0, {before} ], [ {next}, {latch} ]"));
+        self.line(format_args!("{total} = phi {total_type} [ {initial}, {before} ], [ {result}, {latch} ]"));
         let outer = (
             mem::replace(&mut self.types, vec![counter_type, total_type]),
             mem::replace(&mut self.state, vec![counter.clone(), initial]),
             mem::take(&mut self.loops),
         );
         let index = self.convert(&counter, counter_type, Ty::I64);
-        for _ in 0..self.rng.usize(1..5) {
+        let steps = self.rng.usize(1..5);
+        let checked = self.rng.usize(..steps);
+        for step in 0..steps {
+            if let Some((bound, _)) = bound.as_ref().filter(|_| step == checked) {
+                let is_within = self.value(format_args!("icmp ult {counter_type} {counter}, {bound}"));
+                self.line(format_args!("br i1 {is_within}, label {latch}, label {exit}"));
+                self.begin(latch);
+            }
             let stream = self.pick(&streams);
             self.step(&stream, &index);
         }
@@ -54,8 +63,8 @@ impl Function<'_> {
         self.begin(&exit);
 
         (self.types, self.state, self.loops) = outer;
-        let kept = self.pick(&[&result, &result, &result, &total, &operand]).clone();
-        self.state[target] = self.convert(&kept, total_type, self.types[target]);
+        let kept = if bound.is_some() { &total } else { self.pick(&[&result, &result, &result, &total, &operand]) };
+        self.state[target] = self.convert(kept, total_type, self.types[target]);
     }
 
     fn stream(&mut self, widths: &[u32], most: usize) -> Stream {

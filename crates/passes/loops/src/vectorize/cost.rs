@@ -75,7 +75,7 @@ impl VectorUnit {
             Self::Sse4 | Self::Avx2 => later_x86,
             Self::Neon => neon,
         };
-        let is_uniform = |value: Value| value.as_inst().is_none_or(|inst| body.block_of(inst) != shape.block);
+        let is_uniform = |value: Value| !shape.defines(body, value);
         match (op.opcode, width) {
             _ if shape.counter(body, inst).is_some() => 1,
             (Phi | Freeze | BitCast | PtrToInt | IntToPtr, _) => 0,

@@ -33,7 +33,7 @@ impl Checks {
         let is_store = |access: Access| body.opcode(access.inst) == Opcode::Store;
         let mut checks = SmallVec::new();
         for (index, &first) in shape.accesses.iter().enumerate() {
-            let location = aliases.location(body, first.inst).across(shape.block);
+            let location = aliases.location(body, first.inst).across(shape.header());
             for &second in shape.accesses[index + 1..].iter().filter(|&&second| is_store(first) || is_store(second)) {
                 if aliases.effect(body, second.inst, &location).is_none() {
                     continue;

@@ -24,9 +24,9 @@ struct Emitter<'a> {
     vectors: FxHashMap<Value, Value>,
 }
 
-/// The loop is closed. `backedges` is its count, and `overlaps` says whether it must run as it is.
+/// A loop with a shared exit is closed. `backedges` is its count, and `overlaps` says whether it must run as it is.
 pub(super) fn vectorize(body: &mut Body, env: Env, shape: &Shape, lanes: u32, backedges: Value, overlaps: Value) {
-    let (cx, block, latch) = (env.cx, shape.block, body.terminator(shape.block));
+    let (cx, block, latch) = (env.cx, shape.header(), body.terminator(shape.latch()));
     let (mut last, loc) = (shape.preheader, body.loc(latch));
     let [before, within, after] = [(); 3].map(|()| {
         last = body.add_block_after(last);
@@ -38,18 +38,20 @@ pub(super) fn vectorize(body: &mut Body, env: Env, shape: &Shape, lanes: u32, ba
     let resumed = emitter.iterations();
 
     // Any other value that is used after the loop has to come from the original, so it is left an iteration.
-    let exit = emitter.body.successors(block).find(|&target| target != block).expect("the loop has an exit");
     let result = |body: &Body, phi: Inst| match body.incoming_value(phi, block) {
-        value if value.as_inst().is_none_or(|inst| body.block_of(inst) != block) => Some((phi, value)),
+        value if !shape.defines(body, value) => Some((phi, value)),
         value => resumed.iter().find(|it| body.incoming_value(it.0, block) == value).map(|it| (phi, it.1)),
     };
-    let results: Option<Vec<(Inst, Value)>> = emitter.body.phis(exit).map(|phi| result(emitter.body, phi)).collect();
+    let results = shape.shared_exit(emitter.body).and_then(|exit| {
+        Some((exit, emitter.body.phis(exit).map(|phi| result(emitter.body, phi)).collect::<Option<Vec<_>>>()?))
+    });
 
     let (jump, step) = (emitter.body.terminator(shape.preheader), cx.int(Type::I64, -i64::from(lanes)));
     let trips = emitter.binary(jump, Opcode::Add, backedges, cx.uint(Type::I64, results.is_some().into()));
     let whole_trips = emitter.binary(jump, Opcode::And, trips, step);
     let is_short = emitter.compare(jump, Pred::Ult, trips, cx.uint(Type::I64, lanes.into()));
-    let stays_scalar = emitter.binary(jump, Opcode::Or, is_short, overlaps);
+    // The addresses may be poison if the loop leaves before it uses them.
+    let stays_scalar = emitter.emit(jump, Op::new(Opcode::Select, Type::I1), &[is_short, Value::TRUE, overlaps]);
     let left = emitter.recurrence(whole_trips, |emitter, left| emitter.binary(within, Opcode::Add, left, step)).1;
     let is_done = emitter.compare(within, Pred::Eq, left, cx.zero(Type::I64));
     let is_whole = emitter.compare(after, Pred::Eq, trips, whole_trips);
@@ -60,7 +62,7 @@ pub(super) fn vectorize(body: &mut Body, env: Env, shape: &Shape, lanes: u32, ba
     };
     branch(shape.preheader, stays_scalar, block, entry);
     let backedge = branch(top, is_done, middle, top);
-    if let Some(results) = results {
+    if let Some((exit, results)) = results {
         branch(middle, is_whole, exit, block);
         results.into_iter().for_each(|(phi, value)| body.add_incoming(phi, value, middle));
     } else {
@@ -253,7 +255,7 @@ impl Emitter<'_> {
     /// Folds the lanes and the initial value into one, after the vector loop.
     fn end_reduction(&mut self, reduction: &Reduction) -> Value {
         use Intrinsic::*;
-        let partial = self.vector(self.body.incoming_value(reduction.phi, self.shape.block));
+        let partial = self.vector(self.body.incoming_value(reduction.phi, self.shape.latch()));
         let phi = self.vector(reduction.phi.into()).as_inst().expect("a reduction has a phi");
         self.body.add_incoming(phi, partial, self.body.block_of(self.within));
         let (initial, ty) = (self.initial(reduction.phi), self.body.ty(partial));

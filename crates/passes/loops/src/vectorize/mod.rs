@@ -1,4 +1,4 @@
-//! `loop-vectorize`: puts before a counted loop of one block a loop that does several iterations at a time.
+//! `loop-vectorize`: puts before a counted loop with no branch but its exits a loop that does several iterations at a time.
 //!
 //! The original stays. It does the iterations that are left over, or all of them if its accesses turn out to overlap.
 
@@ -13,6 +13,7 @@ use ferropt_analysis::scev::{Expr, Scev};
 use ferropt_ir::{Body, Env, Loop, Type};
 use ferropt_pass::{Flag, FlagKind, FunctionPass, PassInfo, Run};
 use ferropt_utils::expand::{self, expand};
+use ferropt_utils::lcssa::close_for_copying;
 
 use self::cost::VectorUnit;
 use self::dependence::Checks;
@@ -59,15 +60,12 @@ struct Plan {
 
 impl FunctionPass for Vectorize {
     fn run(&self, body: &mut Body, env: Env<'_>, run: &Run) {
-        if !body.blocks().any(|block| body.conditional_branch(block).is_some_and(|it| it.1 == block || it.2 == block)) {
-            return;
-        }
-        let Some(unit) = VectorUnit::of(env) else { return };
         in_rounds(body, env, |body, round| {
+            let Some(unit) = VectorUnit::of(env) else { return };
             let (nest, mut scev, mut aliases) = (round.nest, Scev::new(env, body), AliasAnalysis::new(env));
-            let singles = nest.iter().filter(|&id| nest.blocks(id).len() == 1);
+            let innermost = nest.iter().filter(|&id| nest.is_innermost(id));
             let plans: Vec<(Loop, Plan)> =
-                singles.filter_map(|id| Some((id, self.plan(body, id, unit, &mut scev, &mut aliases)?))).collect();
+                innermost.filter_map(|id| Some((id, self.plan(body, id, unit, &mut scev, &mut aliases)?))).collect();
             // These stand in instructions of their own, so that closing an earlier loop updates them.
             let prepare = |(_, plan): &(Loop, Plan)| {
                 let jump = body.terminator(plan.shape.preheader);
@@ -76,7 +74,11 @@ impl FunctionPass for Vectorize {
                 (count, plan.checks.emit(body, &mut scev, jump))
             };
             let guards: Vec<_> = plans.iter().map(prepare).collect();
-            round.close(body, &plans);
+            for (id, plan) in &plans {
+                if plan.shape.shared_exit(body).is_some() {
+                    close_for_copying(body, round.dom, nest, *id);
+                }
+            }
             for ((_, plan), (backedges, overlaps)) in plans.iter().zip(guards) {
                 emit::vectorize(body, env, &plan.shape, plan.lanes, backedges, overlaps);
             }

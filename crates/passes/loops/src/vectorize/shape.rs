@@ -1,9 +1,10 @@
 //! Sorts the instructions of a loop by what the vector loop makes of them.
 
 use ferropt_analysis::scev::{Expr, Scev};
-use ferropt_ir::{Block, Body, Env, Flags, IdSet, Inst, Intrinsic, Loop, MdKind, Opcode, Type, Value};
+use ferropt_ir::{Block, Body, Env, Flags, IdSet, Inst, Intrinsic, Loop, LoopNest, MdKind, Opcode, Type, Value};
 use smallvec::SmallVec;
 
+const MAX_BLOCKS: usize = 8;
 const MAX_INSTRUCTIONS: usize = 256;
 /// Each store is compared with each access.
 const MAX_ACCESSES: usize = 32;
@@ -40,10 +41,11 @@ pub(super) enum Fold {
 
 pub(super) struct Shape {
     pub preheader: Block,
-    pub block: Block,
+    /// From the header to the latch. Each leads to the next, or out of the loop.
+    pub blocks: SmallVec<Block, 2>,
     pub counters: SmallVec<Counter, 2>,
     pub reductions: SmallVec<Reduction, 1>,
-    /// These three are in the order of the block.
+    /// These three are in the order of the code.
     pub accesses: SmallVec<Access, 4>,
     /// What is needed for every iteration, accesses and phis included.
     pub widened: Vec<Inst>,
@@ -75,17 +77,12 @@ pub(super) fn lane_operands(body: &Body, inst: Inst) -> &[Value] {
 impl Shape {
     pub fn of(body: &Body, scev: &mut Scev, id: Loop) -> Option<Self> {
         let env = scev.env();
-        let (preheader, block) = (scev.nest().preheader(body, id)?, scev.nest().header(id));
-        let (_, if_true, if_false) = body.conditional_branch(block)?;
-        let exit = if if_true == block { if_false } else { if_true };
-        if body.single_pred(exit).is_none() || body.insts(block).nth(MAX_INSTRUCTIONS).is_some() {
-            return None;
-        }
-        let mut wanted = stores_of(env, body, block)?;
+        let (preheader, blocks) = (scev.nest().preheader(body, id)?, row_of_blocks(body, scev.nest(), id)?);
         let (counters, reductions, accesses, widened, addressing) = Default::default();
-        let mut shape = Self { preheader, block, counters, reductions, accesses, widened, addressing };
-        for phi in body.phis(block) {
-            match (sweep(body, scev, id, phi.into()), reduction(body, block, phi)) {
+        let mut shape = Self { preheader, blocks, counters, reductions, accesses, widened, addressing };
+        let mut wanted = shape.stores(env, body).filter(|_| shape.insts(body).nth(MAX_INSTRUCTIONS).is_none())?;
+        for phi in body.phis(shape.header()) {
+            match (sweep(body, scev, id, phi.into()), reduction(body, &shape, phi)) {
                 (Some((_, step)), _) => shape.counters.push(Counter { phi, step }),
                 (_, reduction) => {
                     wanted.extend(&reduction.as_ref()?.steps);
@@ -115,6 +112,24 @@ impl Shape {
         shape.addressing.iter().all(is_from_counters).then_some(shape)
     }
 
+    pub fn header(&self) -> Block {
+        self.blocks[0]
+    }
+
+    pub fn latch(&self) -> Block {
+        self.blocks[self.blocks.len() - 1]
+    }
+
+    pub fn defines(&self, body: &Body, value: impl Into<Value>) -> bool {
+        value.into().as_inst().is_some_and(|inst| self.blocks.contains(&body.block_of(inst)))
+    }
+
+    /// Where the loop leads, if the vector loop may go there too: nothing is left of the last iteration at its test.
+    pub fn shared_exit(&self, body: &Body) -> Option<Block> {
+        let &[block] = &self.blocks[..] else { return None };
+        body.successors(block).find(|&exit| exit != block && body.single_pred(exit).is_some())
+    }
+
     /// The counter that an instruction is, or truncates.
     pub fn counter(&self, body: &Body, inst: Inst) -> Option<Counter> {
         let phi = if body.opcode(inst) == Opcode::Trunc { body.operand(inst, 0).as_inst()? } else { inst };
@@ -129,19 +144,35 @@ impl Shape {
     fn needed_for<'b>(&self, body: &Body, roots: Vec<Inst>, inputs: impl Fn(Inst) -> &'b [Value]) -> Vec<Inst> {
         let (mut pending, mut needed) = (roots, IdSet::default());
         while let Some(inst) = pending.pop() {
-            if body.block_of(inst) == self.block && needed.insert(inst) {
+            if self.defines(body, inst) && needed.insert(inst) {
                 pending.extend(inputs(inst).iter().filter_map(|input| input.as_inst()));
             }
         }
-        body.insts(self.block).filter(|&inst| needed.contains(inst)).collect()
+        self.insts(body).filter(|&inst| needed.contains(inst)).collect()
+    }
+
+    fn insts(&self, body: &Body) -> impl Iterator<Item = Inst> {
+        self.blocks.iter().flat_map(|&block| body.insts(block))
+    }
+
+    /// `None` if the loop has another side effect. The vector loop can do without assumptions.
+    fn stores(&self, env: Env, body: &Body) -> Option<Vec<Inst>> {
+        let is_hint = |inst| matches!(body.intrinsic(inst), Some(Intrinsic::Assume | Intrinsic::NoAliasScopeDecl));
+        let effects = self.insts(body).filter(|&inst| env.has_side_effects(body, inst) && !is_hint(inst));
+        effects.map(|inst| (body.opcode(inst) == Opcode::Store).then_some(inst)).collect()
     }
 }
 
-/// `None` if the block has another side effect. The vector loop can do without assumptions.
-fn stores_of(env: Env, body: &Body, block: Block) -> Option<Vec<Inst>> {
-    let is_hint = |inst| matches!(body.intrinsic(inst), Some(Intrinsic::Assume | Intrinsic::NoAliasScopeDecl));
-    let effects = body.insts(block).filter(|&inst| env.has_side_effects(body, inst) && !is_hint(inst));
-    effects.map(|inst| (body.opcode(inst) == Opcode::Store).then_some(inst)).collect()
+fn row_of_blocks(body: &Body, nest: &LoopNest, id: Loop) -> Option<SmallVec<Block, 2>> {
+    let is_link = |block: Block| {
+        matches!(body.opcode(body.terminator(block)), Opcode::Br | Opcode::CondBr)
+            && body.successors(block).filter(|&next| nest.contains(id, next)).count() == 1
+            && (block == nest.header(id) || body.first_phi(block).is_none())
+    };
+    let blocks = Some(nest.blocks(id)).filter(|blocks| blocks.len() <= MAX_BLOCKS)?;
+    let next = |&block: &Block| body.successors(block).find(|&next| nest.contains(id, next));
+    let row = || std::iter::successors(Some(nest.header(id)), next).take(blocks.len()).collect();
+    blocks.iter().all(|&block| is_link(block)).then(row)
 }
 
 /// The first value and the constant step.
@@ -180,9 +211,9 @@ fn can_widen(body: &Body, inst: Inst) -> bool {
     is_lanewise && is_lane(body.ty(inst)) && lane_operands(body, inst).iter().all(|&operand| is_lane(body.ty(operand)))
 }
 
-fn reduction(body: &Body, block: Block, phi: Inst) -> Option<Reduction> {
+fn reduction(body: &Body, shape: &Shape, phi: Inst) -> Option<Reduction> {
     let only_user = |inst: Inst| {
-        let mut users = body.users(inst).filter(|&user| body.block_of(user) == block);
+        let mut users = body.users(inst).filter(|&user| shape.defines(body, user));
         users.next().filter(|_| users.next().is_none())
     };
     let (mut steps, mut last, mut common) = (SmallVec::new(), phi, None);
