@@ -119,7 +119,9 @@ layouts! {
     Namespace = 24, header_flag Some(ExportSymbols); [Scope Name]
     AssignId = 47; []
     Subrange = 13, version 4; [Count LowerBound UpperBound Stride]
-    BasicType = 15, sizes_are_metadata 2, newer_cells 3; [Tag Name Size Align Encoding Flags NumExtraInhabitants DataSize]
+    BasicType = 15, sizes_are_metadata 2, newer_cells 3; [
+        Tag Name Size Align Encoding Flags NumExtraInhabitants DataSize
+    ]
     File = 16; [Filename Directory ChecksumKind Checksum Source]
     Label = 40, header_flag Some(IsArtificial); [Scope Name File Line Column (Absent(CoroSuspendIdx, u64::MAX))]
     CompileUnit = 20, newer_cells 1; [

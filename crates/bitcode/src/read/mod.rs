@@ -45,16 +45,19 @@ pub fn read_for_target(bytes: &[u8], target: &TargetOverride) -> std::result::Re
     result.map_err(|error| match (*error, file.producer) {
         (Error::Unsupported { problem, .. }, Some(producer)) => Error::Unsupported { problem, producer },
         // What looks corrupt from a later release of LLVM is more likely a new form.
-        (Error::Corrupt(problem), Some(producer)) if is_newer(&producer) => Error::Unsupported { problem, producer },
+        (Error::Corrupt(problem), Some(producer)) if release(&producer) > Some(LATEST_RELEASE) => {
+            Error::Unsupported { problem, producer }
+        }
         (error, _) => error,
     })
 }
 
-/// Whether a release of LLVM after the one whose bitcode ferropt writes is the producer.
-fn is_newer(producer: &str) -> bool {
-    const WRITTEN_RELEASE: u32 = 22;
-    let release = producer.strip_prefix("LLVM").and_then(|version| version.split('.').next()?.parse::<u32>().ok());
-    release.is_some_and(|release| release > WRITTEN_RELEASE)
+/// The release of LLVM whose bitcode ferropt writes, and the last that it reads.
+const WRITTEN_RELEASE: u32 = 22;
+const LATEST_RELEASE: u32 = 23;
+
+fn release(producer: &str) -> Option<u32> {
+    producer.strip_prefix("LLVM")?.split('.').next()?.parse().ok()
 }
 
 /// The outermost blocks.
@@ -136,7 +139,7 @@ impl<'a> File<'a> {
         let mut module = Module::new();
         let outline = Outline::scan(block, &mut module, target)?;
         let mut tables = Tables::new(module.globals.cx().clone(), &outline.info);
-        tables.is_newer = self.producer.as_deref().is_some_and(is_newer);
+        tables.is_newer = self.producer.as_deref().and_then(release) > Some(WRITTEN_RELEASE);
         outline.blocks(block::TYPES).try_for_each(|block| tables.read_types(block))?;
         tables.read_attributes(outline.blocks(block::ATTRIBUTE_GROUPS), outline.blocks(block::ATTRIBUTE_LISTS))?;
         tables.read_names(&outline)?;

@@ -1,6 +1,7 @@
-//! `loop-vectorize`: puts before a counted loop with no branch but its exits a loop that does several iterations at a time.
+//! `loop-vectorize`: does several iterations at a time of a counted loop that branches only to leave.
 //!
-//! The original stays. It does the iterations that are left over, or all of them if its accesses turn out to overlap.
+//! The original stays, after the vector loop. It does the iterations that are left over, or all of them if its accesses
+//! turn out to overlap.
 
 mod cost;
 mod dependence;
