@@ -20,6 +20,8 @@ const USAGE: &str = "Usage: cargo xtask prove [--narrow] [--seconds N] [--jobs N
 
 /// A wide query that takes longer is counted as unfinished, which is no failure.
 const WIDE_LIMIT: Duration = Duration::from_millis(250);
+/// Z3 gets slower with every query that it has been asked.
+const RULES_PER_SOLVER: usize = 8;
 
 struct Options {
     wide: bool,
@@ -119,9 +121,9 @@ pub fn run(arguments: &[String]) -> Result {
     let (integer, float): (Vec<Rule>, Vec<Rule>) = rules.into_iter().partition(Rule::is_integer);
     let (cache, tally, next) = (Cache::open()?, Tally::default(), AtomicUsize::new(0));
     let work = || -> Result {
-        let mut solver = Solver::start()?;
-        while let Some(rule) = integer.get(next.fetch_add(1, Ordering::Relaxed)) {
-            check(rule, &mut solver, &options, &cache, &tally)?;
+        while let Some(batch) = integer.chunks(RULES_PER_SOLVER).nth(next.fetch_add(1, Ordering::Relaxed)) {
+            let mut solver = Solver::start()?;
+            batch.iter().try_for_each(|rule| check(rule, &mut solver, &options, &cache, &tally))?;
         }
         Ok(())
     };
